@@ -1,0 +1,82 @@
+//! An atomic word for targets that lack one: each operation is one short critical section.
+//!
+//! Critical sections are totally ordered, which satisfies every memory ordering.
+
+use core::{cell::Cell, fmt, sync::atomic::Ordering};
+
+use critical_section::Mutex;
+
+pub(crate) struct Emulated<T>(Mutex<Cell<T>>);
+
+impl<T: Copy + PartialEq> Emulated<T> {
+    pub(crate) const fn new(value: T) -> Self {
+        Self(Mutex::new(Cell::new(value)))
+    }
+
+    #[inline]
+    fn with<R>(&self, operation: impl FnOnce(&Cell<T>) -> R) -> R {
+        critical_section::with(|section| operation(self.0.borrow(section)))
+    }
+
+    #[inline]
+    pub(crate) fn load(&self, _: Ordering) -> T {
+        self.with(Cell::get)
+    }
+
+    #[inline]
+    pub(crate) fn store(&self, value: T, _: Ordering) {
+        self.with(|word| word.set(value));
+    }
+
+    #[inline]
+    pub(crate) fn compare_exchange(
+        &self,
+        expected: T,
+        new: T,
+        _: Ordering,
+        _: Ordering,
+    ) -> Result<T, T> {
+        self.with(|word| match word.get() {
+            found if found == expected => Ok(word.replace(new)),
+            found => Err(found),
+        })
+    }
+
+    /// `next` runs outside the critical section, so its length never adds to interrupt latency.
+    pub(crate) fn fetch_update(
+        &self,
+        success: Ordering,
+        failure: Ordering,
+        mut next: impl FnMut(T) -> Option<T>,
+    ) -> Result<T, T> {
+        let mut current = self.load(failure);
+        loop {
+            let new = next(current).ok_or(current)?;
+            match self.compare_exchange(current, new, success, failure) {
+                Ok(previous) => return Ok(previous),
+                Err(found) => current = found,
+            }
+        }
+    }
+}
+
+macro_rules! fetch_add {
+    ($word:ty) => {
+        impl Emulated<$word> {
+            #[inline]
+            pub(crate) fn fetch_add(&self, amount: $word, _: Ordering) -> $word {
+                self.with(|word| word.replace(word.get().wrapping_add(amount)))
+            }
+        }
+    };
+}
+
+fetch_add!(u64);
+#[cfg(not(target_has_atomic = "32"))]
+fetch_add!(u32);
+
+impl<T: Copy + PartialEq + fmt::Debug> fmt::Debug for Emulated<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.load(Ordering::Relaxed).fmt(f)
+    }
+}

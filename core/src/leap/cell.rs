@@ -1,0 +1,137 @@
+//! One bucket's counters, and the reset that reuses them without a lock.
+//!
+//! The reset is a single CAS that gives the header the next generation: every counter is then
+//! *behind*, and reads as zero until someone brings it up to date. A counter is never more than one
+//! generation behind, because a sweep comes before each reset.
+//!
+//! # Orderings
+//!
+//! Every write releases and every load acquires, for two pairings:
+//!
+//! - The reset's release publishes the sweep, so whoever acquires a header finds no counter more
+//!   than one generation behind it.
+//! - A counter's release publishes the header that its writer saw, so whoever acquires a counter
+//!   and then loads the header again notices any reset that came before the write.
+
+use super::{
+    BucketNumber, Row,
+    word::{Counter, Header},
+};
+use crate::atomic::{AcqRel, Acquire, AtomicU64, Release};
+
+/// `repr(C)` keeps the header next to the first, busiest counters.
+#[derive(Debug)]
+#[repr(C)]
+pub(crate) struct Cell<R: Row> {
+    header: AtomicU64,
+    counters: R::Counters,
+}
+
+impl<R: Row> Cell<R> {
+    const_fn! {
+        pub(crate) const fn new() -> Self {
+            Self {
+                header: AtomicU64::new(0),
+                #[cfg(not(loom))]
+                counters: R::COUNTERS,
+                #[cfg(loom)]
+                counters: R::counters(),
+            }
+        }
+    }
+
+    #[inline]
+    pub(super) fn header(&self) -> Header {
+        Header(self.header.load(Acquire))
+    }
+
+    /// Makes the cell hold bucket `number`, unless it holds that or a newer one already.
+    pub(super) fn advance_to(&self, number: BucketNumber) -> Header {
+        loop {
+            let header = self.header();
+            if header.number() >= number {
+                return header;
+            }
+            self.reset(header, number);
+        }
+    }
+
+    /// Empties the cell for bucket `number`, and says so, unless its header is no longer `header`.
+    pub(super) fn reset(&self, header: Header, number: BucketNumber) -> bool {
+        let empty = Counter::new(0, header.generation()).0;
+        for counter in self.counters.as_ref() {
+            // The sweep. It retries, as a stalled add can still change a counter that is behind.
+            let _ = counter.fetch_update(AcqRel, Acquire, |word| {
+                Counter(word).is_behind(header).then_some(empty)
+            });
+        }
+        self.header
+            .compare_exchange(header.0, header.reset_to(number).0, Release, Acquire)
+            .is_ok()
+    }
+
+    /// Adds to the bucket of `header`, or to a newer one if the cell has been reset since.
+    #[inline]
+    pub(super) fn add(&self, header: Header, event: usize, amount: u64) {
+        let Some(counter) = self.counters.as_ref().get(event) else {
+            return;
+        };
+        if amount > Counter::MAX_BLIND_ADD {
+            return self.add_by_cas(event, amount);
+        }
+        // Adding before looking moves a contended cache line once instead of twice.
+        let before = Counter(counter.fetch_add(Counter::increment(amount), AcqRel));
+        if before.is_behind(header) || before.is_saturated() {
+            // The add went to a count that nobody reads, or must be cut back to the maximum.
+            self.add_by_cas(event, amount);
+        }
+    }
+
+    #[cold]
+    fn add_by_cas(&self, event: usize, amount: u64) {
+        self.update(event, |_, count| Some(count.saturating_add(amount)));
+    }
+
+    /// Raises a counter to `value`, if it is lower.
+    #[inline]
+    pub(super) fn raise(&self, header: Header, event: usize, value: u64) {
+        let is_lower =
+            |counter: &AtomicU64| Counter(counter.load(Acquire)).count_in(header) < value;
+        if self.counters.as_ref().get(event).is_some_and(is_lower) {
+            self.update(event, |_, count| (count < value).then_some(value));
+        }
+    }
+
+    /// Replaces a count with what `next` makes of the cell's bucket number and that count.
+    #[inline(never)]
+    pub(super) fn update(&self, event: usize, next: impl Fn(BucketNumber, u64) -> Option<u64>) {
+        let Some(counter) = self.counters.as_ref().get(event) else {
+            return;
+        };
+        let _ = counter.fetch_update(AcqRel, Acquire, |word| {
+            // Loaded after the counter, so it is not older than it. If it is newer by more than one
+            // generation, a sweep has changed the counter and the CAS fails.
+            let header = self.header();
+            let count = next(header.number(), Counter(word).count_in(header))?;
+            Some(Counter::new(count, header.generation()).0)
+        });
+    }
+
+    /// The counts of the cell's bucket, if `wanted` accepts its number.
+    #[inline]
+    pub(super) fn read(&self, wanted: impl Fn(BucketNumber) -> bool) -> Option<R> {
+        let mut header = self.header();
+        while wanted(header.number()) {
+            let mut counts = R::ZEROS;
+            for (count, counter) in counts.as_mut().iter_mut().zip(self.counters.as_ref()) {
+                *count = Counter(counter.load(Acquire)).count_in(header);
+            }
+            // After a reset, a counter of the old generation can hold adds meant for the new one.
+            match self.header() {
+                unchanged if unchanged == header => return Some(counts),
+                reset => header = reset,
+            }
+        }
+        None
+    }
+}

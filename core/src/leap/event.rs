@@ -1,0 +1,90 @@
+//! The set of events that an array counts.
+
+use core::fmt::Debug;
+
+use crate::atomic::AtomicU64;
+
+/// Something to count. [`events!`](crate::events) implements this for a plain enum.
+pub trait Event: Copy {
+    /// `[u64; K]`, where `K` is the number of different events.
+    type Row: Row;
+
+    /// This event's position, below `K`. An event outside that range is never counted.
+    fn index(self) -> usize;
+}
+
+/// The only event of an array that counts one thing.
+impl Event for () {
+    type Row = [u64; 1];
+
+    #[inline]
+    fn index(self) -> usize {
+        0
+    }
+}
+
+/// One count for each event. Only `[u64; K]` implements this.
+pub trait Row: Copy + Debug + Eq + AsRef<[u64]> + AsMut<[u64]> + sealed::Storage {}
+
+impl<const K: usize> Row for [u64; K] {}
+
+mod sealed {
+    use super::{AtomicU64, Debug};
+
+    pub trait Storage {
+        type Counters: AsRef<[AtomicU64]> + Debug + Send + Sync;
+
+        const ZEROS: Self;
+        #[cfg(not(loom))]
+        const COUNTERS: Self::Counters;
+        #[cfg(loom)]
+        fn counters() -> Self::Counters;
+    }
+
+    impl<const K: usize> Storage for [u64; K] {
+        type Counters = [AtomicU64; K];
+
+        const ZEROS: Self = [0; K];
+        #[cfg(not(loom))]
+        #[expect(
+            clippy::declare_interior_mutable_const,
+            reason = "each use is a fresh row"
+        )]
+        const COUNTERS: Self::Counters = repeat![AtomicU64::new(0); K];
+        #[cfg(loom)]
+        fn counters() -> Self::Counters {
+            repeat![AtomicU64::new(0); K]
+        }
+    }
+}
+
+/// Declares an enum whose variants a [`LeapArray`](crate::LeapArray) can count.
+///
+/// It derives `Clone`, `Copy`, `Debug`, `PartialEq` and `Eq`.
+///
+/// ```
+/// leapstat::events! {
+///     /// What became of a frame.
+///     pub enum Frame { Sent, Lost }
+/// }
+/// ```
+#[macro_export]
+macro_rules! events {
+    (
+        $(#[$attribute:meta])*
+        $visibility:vis enum $name:ident { $($(#[$about:meta])* $variant:ident),+ $(,)? }
+    ) => {
+        $(#[$attribute])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        $visibility enum $name { $($(#[$about])* $variant),+ }
+
+        impl $crate::leap::Event for $name {
+            type Row = [u64; [$($name::$variant),+].len()];
+
+            #[inline]
+            fn index(self) -> usize {
+                self as usize
+            }
+        }
+    };
+}

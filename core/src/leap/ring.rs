@@ -1,0 +1,139 @@
+//! Finds the cell for a time. Every windowed count in the crate goes through this view.
+
+use core::ops::RangeInclusive;
+
+use super::{BucketLength, BucketNumber, Cell, Row, word::Header};
+use crate::{
+    atomic::{AtomicU32, Relaxed},
+    time::Instant,
+};
+
+/// Cells of which bucket `n` uses the one at `n` modulo their number. With none, it counts nothing.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ring<'a, R: Row> {
+    pub(crate) bucket: BucketLength,
+    pub(crate) cells: &'a [Cell<R>],
+    /// The index of the cell last written, which spares most calls a division. It is only a guess,
+    /// checked against that cell's header, so it needs no ordering.
+    pub(crate) hint: &'a AtomicU32,
+}
+
+/// A cell that has been brought up to some time, ready for writing.
+#[derive(Clone, Copy)]
+pub(crate) struct Writer<'a, R: Row> {
+    cell: &'a Cell<R>,
+    header: Header,
+}
+
+impl<R: Row> Writer<'_, R> {
+    #[inline]
+    pub(crate) fn add(self, event: usize, amount: u64) {
+        self.cell.add(self.header, event, amount);
+    }
+
+    #[inline]
+    pub(crate) fn raise(self, event: usize, value: u64) {
+        self.cell.raise(self.header, event, value);
+    }
+}
+
+impl<'a, R: Row> Ring<'a, R> {
+    /// The bucket of `now`, or the newer one that has taken over its cell.
+    #[inline]
+    pub(crate) fn writer(self, now: Instant) -> Option<Writer<'a, R>> {
+        let cell = self.cells.get(self.hint.load(Relaxed) as usize)?;
+        let header = cell.header();
+        if self.bucket.contains(header.number(), now) {
+            Some(Writer { cell, header })
+        } else {
+            Self::advance(self.bucket, self.cells, self.hint, now)
+        }
+    }
+
+    /// Takes the fields apart, so that the hot path need not build a `Ring` in memory to call it.
+    #[cold]
+    fn advance(
+        bucket: BucketLength,
+        cells: &'a [Cell<R>],
+        hint: &AtomicU32,
+        now: Instant,
+    ) -> Option<Writer<'a, R>> {
+        let number = bucket.number_at(now);
+        let index = number.checked_rem(cells.len() as u64)?;
+        let cell = cells.get(index as usize)?;
+        let header = cell.advance_to(number);
+        hint.store(index as u32, Relaxed);
+        Some(Writer { cell, header })
+    }
+
+    #[inline]
+    pub(crate) fn add(self, event: usize, amount: u64, now: Instant) {
+        if let Some(writer) = self.writer(now) {
+            writer.add(event, amount);
+        }
+    }
+
+    /// Undoes an add made at `time`, if its bucket is still there.
+    pub(crate) fn take_back(self, event: usize, amount: u64, time: Instant) {
+        let number = self.bucket.number_at(time);
+        if let Some(cell) = self.cell_of(number) {
+            cell.update(event, |held, count| {
+                (held == number).then(|| count.saturating_sub(amount))
+            });
+        }
+    }
+
+    /// Empties every cell, but none once `allowed` has stopped holding.
+    pub(crate) fn clear_while(self, allowed: impl Fn() -> bool) {
+        for cell in self.cells {
+            loop {
+                // Loaded before asking: if anyone else clears the cell after that, the reset fails.
+                let header = cell.header();
+                if !allowed() {
+                    return;
+                }
+                if cell.reset(header, header.number()) {
+                    break;
+                }
+            }
+        }
+    }
+
+    /// The numbers of the buckets in the window that ends at `now`.
+    pub(crate) fn window(self, now: Instant) -> RangeInclusive<BucketNumber> {
+        let current = self.bucket.number_at(now);
+        (current + 1).saturating_sub(self.cells.len() as u64)..=current
+    }
+
+    /// One bucket's counts; zeros if no cell holds it.
+    pub(crate) fn counts_of(self, number: BucketNumber) -> R {
+        self.cell_of(number)
+            .and_then(|cell| cell.read(|held| held == number))
+            .unwrap_or(R::ZEROS)
+    }
+
+    /// The counts of each stored bucket among `numbers`, in no particular order.
+    pub(crate) fn counts_in(
+        self,
+        numbers: RangeInclusive<BucketNumber>,
+    ) -> impl Iterator<Item = R> {
+        let cells = self.cells.iter();
+        cells.filter_map(move |cell| cell.read(|held| numbers.contains(&held)))
+    }
+
+    /// Each event's total over the buckets among `numbers`.
+    pub(crate) fn sums(self, numbers: RangeInclusive<BucketNumber>) -> R {
+        let mut sums = R::ZEROS;
+        for counts in self.counts_in(numbers) {
+            for (sum, count) in sums.as_mut().iter_mut().zip(counts.as_ref()) {
+                *sum = sum.saturating_add(*count);
+            }
+        }
+        sums
+    }
+
+    fn cell_of(self, number: BucketNumber) -> Option<&'a Cell<R>> {
+        let index = number.checked_rem(self.cells.len() as u64)?;
+        self.cells.get(index as usize)
+    }
+}

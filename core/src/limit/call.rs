@@ -1,0 +1,212 @@
+//! What a check is told about a call, from its arrival to its end.
+
+use crate::time::{Duration, Instant};
+
+/// One request to use a resource.
+///
+/// ```
+/// use leapstat::{Call, Duration, Instant};
+///
+/// let alarm = Call::at(Instant::ZERO).weighing(3).prioritized().within(Duration::SECOND);
+/// assert_eq!(alarm.weight(), 3);
+/// ```
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[must_use]
+pub struct Call {
+    arrival: Instant,
+    max_wait: Duration,
+    weight: u32,
+    prioritized: bool,
+    inbound: bool,
+}
+
+impl Call {
+    /// An ordinary outbound call of weight 1, willing to wait as long as the limits allow.
+    #[inline]
+    pub const fn at(arrival: Instant) -> Self {
+        Self {
+            arrival,
+            max_wait: Duration::MAX,
+            weight: 1,
+            prioritized: false,
+            inbound: false,
+        }
+    }
+
+    /// The same call, arriving at another time.
+    #[inline]
+    pub const fn arriving(self, arrival: Instant) -> Self {
+        Self { arrival, ..self }
+    }
+
+    /// Counts as `weight` calls for rates and statistics.
+    #[inline]
+    pub const fn weighing(self, weight: u32) -> Self {
+        Self { weight, ..self }
+    }
+
+    /// May wait for room in a future bucket when a rate limit is full.
+    #[inline]
+    pub const fn prioritized(mut self) -> Self {
+        self.prioritized = true;
+        self
+    }
+
+    /// Comes from outside, so [`Inbound`](super::Inbound) checks and observers apply to it.
+    #[inline]
+    pub const fn inbound(mut self) -> Self {
+        self.inbound = true;
+        self
+    }
+
+    /// Is refused rather than told to wait longer than `max_wait`.
+    #[inline]
+    pub const fn within(self, max_wait: Duration) -> Self {
+        Self { max_wait, ..self }
+    }
+
+    /// When it arrived.
+    #[inline]
+    pub const fn arrival(&self) -> Instant {
+        self.arrival
+    }
+
+    /// How many calls it counts as.
+    #[inline]
+    pub const fn weight(&self) -> u32 {
+        self.weight
+    }
+
+    /// The longest wait that it accepts.
+    #[inline]
+    pub const fn max_wait(&self) -> Duration {
+        self.max_wait
+    }
+
+    /// Whether it may borrow from a future bucket.
+    #[inline]
+    pub const fn is_prioritized(&self) -> bool {
+        self.prioritized
+    }
+
+    /// Whether it comes from outside.
+    #[inline]
+    pub const fn is_inbound(&self) -> bool {
+        self.inbound
+    }
+}
+
+/// How long an admitted call must wait, from its arrival, before it starts.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Wait {
+    duration: Duration,
+    borrowed: bool,
+}
+
+impl Wait {
+    /// Start at once.
+    pub const NONE: Self = Self::queued(Duration::ZERO);
+
+    /// A wait for the call's turn.
+    #[inline]
+    pub const fn queued(duration: Duration) -> Self {
+        Self {
+            duration,
+            borrowed: false,
+        }
+    }
+
+    #[inline]
+    pub(crate) const fn borrowed(duration: Duration) -> Self {
+        Self {
+            duration,
+            borrowed: true,
+        }
+    }
+
+    /// How long it lasts.
+    #[inline]
+    pub const fn duration(self) -> Duration {
+        self.duration
+    }
+
+    /// Whether the call has taken room in a future bucket.
+    #[inline]
+    pub const fn is_borrowed(self) -> bool {
+        self.borrowed
+    }
+
+    /// The wait that satisfies both.
+    #[inline]
+    #[must_use]
+    pub fn and(self, other: Self) -> Self {
+        Self {
+            duration: self.duration.max(other.duration),
+            borrowed: self.borrowed || other.borrowed,
+        }
+    }
+}
+
+/// How an admitted call ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Outcome {
+    /// It never started: a later check refused it, or it was dropped while waiting.
+    /// Everything that it took is given back.
+    Cancelled,
+    /// It started, and was given up without a result. It is neither a success nor a failure.
+    Abandoned,
+    /// It ran to its end.
+    Finished(Exit),
+}
+
+/// The result of a call that ran to its end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Exit {
+    time: Instant,
+    response_time: Duration,
+    failed: bool,
+}
+
+impl Exit {
+    /// Work that ran from `start` to `end` and succeeded.
+    #[inline]
+    pub fn success(start: Instant, end: Instant) -> Self {
+        Self {
+            time: end,
+            response_time: end - start,
+            failed: false,
+        }
+    }
+
+    /// Work that ran from `start` to `end` and failed.
+    #[inline]
+    pub fn failure(start: Instant, end: Instant) -> Self {
+        Self {
+            failed: true,
+            ..Self::success(start, end)
+        }
+    }
+
+    /// When it ended.
+    #[inline]
+    pub const fn time(&self) -> Instant {
+        self.time
+    }
+
+    /// How long the work took, waiting excluded.
+    #[inline]
+    pub const fn response_time(&self) -> Duration {
+        self.response_time
+    }
+
+    /// Whether it failed.
+    #[inline]
+    pub const fn is_failure(&self) -> bool {
+        self.failed
+    }
+}

@@ -1,0 +1,41 @@
+//! Limits that decide whether a call may start. Each is exact, lock-free and const-constructible.
+//!
+//! | To | Use |
+//! |---|---|
+//! | admit so many calls per window | [`RateLimit`] |
+//! | admit so many calls at once | [`ConcurrencyLimit`] |
+//! | space calls evenly | [`Pacer`] |
+//! | raise a rate gradually after a quiet time | [`WarmUp`] |
+//! | stop calling something that is failing or slow | [`Breaker`] |
+//! | yield to another resource's traffic | [`TrafficLimit`] |
+//! | protect a whole server | any of these inside [`Inbound`] |
+//!
+//! All implement [`Check`], so they combine in tuples and run inside a [`Slot`](crate::Slot).
+
+mod adjust;
+mod breaker;
+mod call;
+mod check;
+mod concurrency;
+mod inbound;
+mod pacer;
+mod permit;
+mod rate;
+mod refusal;
+mod traffic;
+mod warm_up;
+
+pub use adjust::{Limit, WithLimit};
+pub use breaker::{
+    Breaker, BreakerHold, BreakerObserver, BreakerPolicy, BreakerState, Ratio, Trigger,
+};
+pub use call::{Call, Exit, Outcome, Wait};
+pub use check::Check;
+pub use concurrency::{ConcurrencyHold, ConcurrencyLimit};
+pub use inbound::Inbound;
+pub use pacer::{Pace, Pacer, PacerHold};
+pub use permit::Permit;
+pub use rate::{Rate, RateHold, RateLimit};
+pub use refusal::{Reason, Refusal, Retry};
+pub use traffic::{Threshold, TrafficLimit};
+pub use warm_up::WarmUp;

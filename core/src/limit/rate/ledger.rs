@@ -1,0 +1,219 @@
+//! The lock-free state of a rate limit: a cursor, and a tally for each bucket of the window.
+//!
+//! - An **admission** is one CAS on the newest tally, made after all tallies were read with the
+//!   cursor's stamp. Older tallies can only shrink, so the sum that it was judged by still holds.
+//! - An **advance** is one CAS on the cursor. Whoever then finds a tally with the old stamp ages
+//!   it, so nobody waits for the caller who advanced.
+//! - Ageing a tally **seals** it: its stamp changes, so an admission that stalled before its CAS
+//!   fails and starts again. Nothing is admitted to a new bucket until every tally is sealed.
+//!
+//! # Orderings
+//!
+//! - The advance releases and cursor loads acquire. Whoever sees a cursor thus sees each tally
+//!   aged up to the cursor before it, as the caller who advanced did.
+//! - Ageing releases and tally loads acquire. Whoever sees a tally's new stamp thus sees the cursor
+//!   that it names, and does not mistake a newer tally for an older one.
+//! - Admissions and give-backs are relaxed. They publish only their own word, and as
+//!   read-modify-writes they carry the release of the ageing before them.
+
+use super::word::{Cursor, Tally};
+use crate::{
+    atomic::{Acquire, AtomicU64, Relaxed, Release},
+    leap::{BucketNumber, WindowError},
+};
+
+#[derive(Debug)]
+pub(super) struct Ledger<const CAPACITY: usize> {
+    cursor: AtomicU64,
+    /// How many tallies are in use. Their ages are always `0..buckets`, in rotation.
+    buckets: u8,
+    tallies: [AtomicU64; CAPACITY],
+}
+
+/// The ledger as read at one cursor, with every tally up to date.
+#[derive(Clone, Copy)]
+pub(super) struct Standing<'a> {
+    cursor: Cursor,
+    used: u64,
+    /// The weight in the bucket that leaves the window next.
+    oldest: u32,
+    newest: Tally,
+    newest_word: &'a AtomicU64,
+}
+
+impl Standing<'_> {
+    /// The newest bucket.
+    #[inline]
+    pub(super) fn number(&self) -> BucketNumber {
+        self.cursor.number()
+    }
+
+    /// The weight in the window that ends with the newest bucket.
+    #[inline]
+    pub(super) fn used(&self) -> u64 {
+        self.used
+    }
+
+    #[inline]
+    pub(super) fn is_borrowed(&self) -> bool {
+        self.newest.is_borrowed()
+    }
+
+    /// Admits `weight` to the newest bucket, unless that has changed since it was read.
+    #[inline]
+    pub(super) fn try_add(&self, weight: u32, borrowed: bool) -> bool {
+        let added = self.newest.plus(weight, borrowed);
+        self.newest_word
+            .compare_exchange(self.newest.0, added.0, Relaxed, Relaxed)
+            .is_ok()
+    }
+}
+
+impl<const CAPACITY: usize> Ledger<CAPACITY> {
+    pub(super) const fn fit(buckets: usize) -> Result<u8, WindowError> {
+        const {
+            assert!(
+                CAPACITY <= u8::MAX as usize,
+                "a rate limit has room for 255 buckets"
+            );
+        }
+        if buckets <= CAPACITY {
+            Ok(buckets as u8)
+        } else {
+            Err(WindowError::TooManyBuckets)
+        }
+    }
+
+    const_fn! {
+        pub(super) const fn new(buckets: u8) -> Self {
+            let mut tallies = repeat![AtomicU64::new(0); CAPACITY];
+            let (mut rest, mut age): (&mut [AtomicU64], u8) = (&mut tallies, 0);
+            while let [tally, later @ ..] = rest {
+                *tally = AtomicU64::new(Tally::initial(age).0);
+                (rest, age) = (later, age + 1);
+            }
+            Self { cursor: AtomicU64::new(0), buckets, tallies }
+        }
+    }
+
+    #[inline]
+    fn words(&self) -> impl Iterator<Item = &AtomicU64> {
+        self.tallies.iter().take(self.buckets.into())
+    }
+
+    /// Reads the ledger, first finishing any advance that is under way.
+    #[inline]
+    pub(super) fn standing(&self) -> Standing<'_> {
+        'read: loop {
+            let cursor = Cursor(self.cursor.load(Acquire));
+            // `newest` and `oldest` are replaced below, as exactly one tally has each age.
+            let mut standing = Standing {
+                cursor,
+                used: 0,
+                oldest: 0,
+                newest: Tally::initial(0),
+                newest_word: &self.cursor,
+            };
+            for word in self.words() {
+                let tally = Tally(word.load(Acquire));
+                if tally.stamp() != cursor.stamp() {
+                    self.age(word, tally, cursor);
+                    continue 'read;
+                }
+                standing.used += u64::from(tally.count());
+                if tally.age() == 0 {
+                    (standing.newest, standing.newest_word) = (tally, word);
+                }
+                if tally.age() == self.buckets - 1 {
+                    standing.oldest = tally.count();
+                }
+            }
+            return standing;
+        }
+    }
+
+    /// Brings up to date a tally that was read after `cursor` and lacks its stamp.
+    #[cold]
+    fn age(&self, word: &AtomicU64, tally: Tally, cursor: Cursor) {
+        // If the cursor has moved on, the tally may be ahead of it rather than behind.
+        if self.cursor.load(Relaxed) == cursor.0 {
+            let aged = tally.aged(cursor, self.buckets);
+            let _ = word.compare_exchange(tally.0, aged.0, Release, Relaxed);
+        }
+    }
+
+    /// Makes bucket `to` the newest, unless another caller has advanced since `standing`.
+    #[inline]
+    pub(super) fn advance(&self, standing: &Standing<'_>, to: BucketNumber, borrowed: bool) {
+        let step = (to - standing.number()).min(self.buckets.into()) as u8;
+        let next = standing.cursor.advanced(to, step, borrowed);
+        let _ = self
+            .cursor
+            .compare_exchange(standing.cursor.0, next.0, Release, Relaxed);
+    }
+
+    /// The weight that is still in the window `ahead` buckets after the newest.
+    pub(super) fn used_after(&self, ahead: u64) -> u64 {
+        let stays = |tally: &Tally| u64::from(tally.age()) + ahead < self.buckets.into();
+        let tallies = self.words().map(|word| Tally(word.load(Relaxed)));
+        tallies
+            .filter(stays)
+            .map(|tally| u64::from(tally.count()))
+            .sum()
+    }
+
+    /// After how many more buckets the window holds no more than `room`.
+    ///
+    /// A racing advance can spoil the answer, but then also fails the CAS that would act on it.
+    #[inline]
+    pub(super) fn buckets_until_room(&self, standing: &Standing<'_>, room: u32) -> u64 {
+        let room = u64::from(room);
+        if standing.used <= room {
+            0
+        } else if standing.used - u64::from(standing.oldest) <= room {
+            1
+        } else if u64::from(standing.newest.count()) > room {
+            self.buckets.into()
+        } else {
+            self.search_for_room(room)
+        }
+    }
+
+    /// Bisects between one bucket ahead, which has no room, and a whole window, which has.
+    #[inline(never)]
+    fn search_for_room(&self, room: u64) -> u64 {
+        let (mut full, mut free) = (1, u64::from(self.buckets));
+        while full + 1 < free {
+            let middle = full.midpoint(free);
+            if self.used_after(middle) <= room {
+                free = middle;
+            } else {
+                full = middle;
+            }
+        }
+        free
+    }
+
+    /// Undoes an admission to bucket `number`, unless that has left the window.
+    #[inline(never)]
+    pub(super) fn give_back(&self, number: BucketNumber, weight: u32) {
+        loop {
+            let cursor = self.standing().cursor;
+            let age = cursor.number().wrapping_sub(number);
+            if age >= self.buckets.into() {
+                return;
+            }
+            for word in self.words() {
+                let tally = Tally(word.load(Relaxed));
+                if tally.stamp() == cursor.stamp()
+                    && u64::from(tally.age()) == age
+                    && word
+                        .compare_exchange(tally.0, tally.minus(weight).0, Relaxed, Relaxed)
+                        .is_ok()
+                {
+                    return;
+                }
+            }
+        }
+    }
+}

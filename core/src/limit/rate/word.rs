@@ -1,0 +1,115 @@
+//! The two packed words of a rate limit's ledger.
+
+use crate::leap::BucketNumber;
+
+/// Which bucket is the newest: `number:48 | unused:6 | step:8 | borrowed:1 | parity:1`.
+///
+/// `step` is how many buckets the last advance moved on, up to the number of tallies. `parity`
+/// flips with each advance. Numbers only grow, so no value of the word ever comes back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Cursor(pub(super) u64);
+
+impl Cursor {
+    const PARITY: u64 = 1;
+    const BORROWED: u64 = 2;
+    const STEP_SHIFT: u32 = 2;
+    const NUMBER_SHIFT: u32 = 16;
+
+    #[inline]
+    pub(super) fn number(self) -> BucketNumber {
+        self.0 >> Self::NUMBER_SHIFT
+    }
+
+    pub(super) fn step(self) -> u8 {
+        (self.0 >> Self::STEP_SHIFT) as u8
+    }
+
+    /// The stamp of the tallies that are up to date. Its parity tells it from the one before,
+    /// however long the limit was idle; its piece of the number defeats a CAS stalled for longer.
+    #[inline]
+    pub(super) fn stamp(self) -> Stamp {
+        Stamp(((self.number() << 1) + (self.0 & Self::PARITY)) as u32 & Stamp::MASK)
+    }
+
+    pub(super) fn advanced(self, number: BucketNumber, step: u8, borrowed: bool) -> Self {
+        let flags = (!self.0 & Self::PARITY) + if borrowed { Self::BORROWED } else { 0 };
+        Self((number << Self::NUMBER_SHIFT) + (u64::from(step) << Self::STEP_SHIFT) + flags)
+    }
+}
+
+/// The 23 bits by which a tally names a cursor.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Stamp(u32);
+
+impl Stamp {
+    const MASK: u32 = (1 << 23) - 1;
+}
+
+/// One bucket's admitted weight: `count:32 | borrowed:1 | stamp:23 | age:8`.
+///
+/// `age` is how many buckets lie between it and the newest. `borrowed` means that only borrowers
+/// have seen this bucket, so it may not have started.
+#[derive(Clone, Copy)]
+pub(super) struct Tally(pub(super) u64);
+
+impl Tally {
+    const STAMP_SHIFT: u32 = 8;
+    const BORROWED: u64 = 1 << 31;
+    const COUNT_SHIFT: u32 = 32;
+
+    pub(super) const fn initial(age: u8) -> Self {
+        Self(age as u64)
+    }
+
+    #[inline]
+    pub(super) fn count(self) -> u32 {
+        (self.0 >> Self::COUNT_SHIFT) as u32
+    }
+
+    #[inline]
+    pub(super) fn stamp(self) -> Stamp {
+        Stamp(self.0 as u32 >> Self::STAMP_SHIFT & Stamp::MASK)
+    }
+
+    #[inline]
+    pub(super) fn age(self) -> u8 {
+        self.0 as u8
+    }
+
+    #[inline]
+    pub(super) fn is_borrowed(self) -> bool {
+        self.0 & Self::BORROWED != 0
+    }
+
+    /// The caller has checked the sum against a `u32` limit, so the count cannot overflow.
+    #[inline]
+    pub(super) fn plus(self, weight: u32, borrowed: bool) -> Self {
+        let word = if borrowed {
+            self.0
+        } else {
+            self.0 & !Self::BORROWED
+        };
+        Self(word + (u64::from(weight) << Self::COUNT_SHIFT))
+    }
+
+    pub(super) fn minus(self, weight: u32) -> Self {
+        Self(self.0 - (u64::from(weight.min(self.count())) << Self::COUNT_SHIFT))
+    }
+
+    /// This tally after the advance that led to `cursor`, in a window of `buckets`.
+    /// One that leaves the window starts again, empty, at the front.
+    pub(super) fn aged(self, cursor: Cursor, buckets: u8) -> Self {
+        let age = u64::from(self.age()) + u64::from(cursor.step());
+        let (age, count) = match age.checked_sub(buckets.into()) {
+            Some(reused) => (reused, 0),
+            None => (age, u64::from(self.count())),
+        };
+        let borrowed = if cursor.0 & Cursor::BORROWED == 0 {
+            0
+        } else {
+            Self::BORROWED
+        };
+        let stamp = u64::from(cursor.stamp().0) << Self::STAMP_SHIFT;
+        Self((count << Self::COUNT_SHIFT) + borrowed + stamp + age)
+    }
+}

@@ -1,0 +1,131 @@
+//! Why a call was refused, and when to try again.
+
+use core::fmt;
+
+use crate::time::Duration;
+
+/// The kind of check that refused a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Reason {
+    /// A window is full.
+    Rate,
+    /// Every place is taken.
+    Concurrency,
+    /// The queue for evenly spaced turns is too long.
+    Pacing,
+    /// A breaker is open.
+    Breaker,
+    /// An inbound or response-time limit is exceeded.
+    Overload,
+    /// A check of your own.
+    Custom,
+}
+
+/// When a refused call could pass, if no other call takes its room. Later sorts greater.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Retry {
+    /// It depends on other calls, such as one that must end first.
+    Unknown,
+    /// This long after its arrival.
+    After(Duration),
+    /// Not under these limits: its weight alone exceeds one.
+    Never,
+}
+
+/// A refused call: by which rule, and when to try again.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Refusal {
+    retry: Retry,
+    rule: u32,
+    reason: Reason,
+}
+
+impl Refusal {
+    /// A refusal by rule 0.
+    #[inline]
+    pub const fn new(reason: Reason, retry: Retry) -> Self {
+        Self {
+            retry,
+            rule: 0,
+            reason,
+        }
+    }
+
+    /// The same refusal, by the rule at position `rule`.
+    #[inline]
+    #[must_use]
+    pub const fn by_rule(self, rule: usize) -> Self {
+        Self {
+            rule: rule as u32,
+            ..self
+        }
+    }
+
+    /// The same refusal, with a retry no earlier than `other` check's answer allows.
+    #[inline]
+    #[must_use]
+    pub fn and(self, other: Result<(), Self>) -> Self {
+        let retry = other
+            .err()
+            .map_or(self.retry, |other| other.retry.max(self.retry));
+        Self { retry, ..self }
+    }
+
+    pub(super) const fn because(self, reason: Reason) -> Self {
+        Self { reason, ..self }
+    }
+
+    /// The kind of check that refused first.
+    #[inline]
+    pub const fn reason(&self) -> Reason {
+        self.reason
+    }
+
+    /// That check's position in its tuple (the outermost, if they nest) or list of rules.
+    #[inline]
+    pub const fn rule(&self) -> usize {
+        self.rule as usize
+    }
+
+    /// When every check could admit the call.
+    #[inline]
+    pub const fn retry(&self) -> Retry {
+        self.retry
+    }
+
+    /// The time to wait before trying again, if there is such a time.
+    #[inline]
+    pub const fn retry_after(&self) -> Option<Duration> {
+        match self.retry {
+            Retry::After(duration) => Some(duration),
+            Retry::Unknown | Retry::Never => None,
+        }
+    }
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(match self.reason {
+            Reason::Rate => "rate limit reached",
+            Reason::Concurrency => "too many calls in flight",
+            Reason::Pacing => "too many calls queued",
+            Reason::Breaker => "circuit breaker is open",
+            Reason::Overload => "overloaded",
+            Reason::Custom => "refused by a custom check",
+        })?;
+        match self.retry {
+            Retry::Unknown => Ok(()),
+            Retry::After(duration) => {
+                write!(f, "; retry in {} ms", duration.as_micros().div_ceil(1_000))
+            }
+            Retry::Never => f.write_str("; this call can never pass"),
+        }
+    }
+}
+
+impl core::error::Error for Refusal {}

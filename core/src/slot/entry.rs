@@ -1,0 +1,236 @@
+//! An admitted call: first perhaps waiting, then running.
+
+use core::fmt;
+
+use super::{Gate, Observer};
+use crate::{
+    limit::{Call, Check, Exit, Outcome, Refusal, Wait},
+    time::{Duration, Instant},
+};
+
+/// A running call. Dropping it finishes it, as a success unless it was marked as failed.
+#[must_use = "dropping an entry ends the call at once"]
+pub struct Entry<G: Gate> {
+    gate: G,
+    call: Call,
+    /// `None` once the call has ended.
+    hold: Option<<G::Checks as Check>::Hold>,
+    wait: Wait,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Stage {
+    Waiting,
+    Running { since: Instant },
+    Failed { since: Instant },
+    Abandoned,
+}
+
+impl<G: Gate> Entry<G> {
+    /// Starts `call` at once, at a gate of your own.
+    ///
+    /// # Errors
+    ///
+    /// If a check refuses it, or would have it wait.
+    #[inline]
+    pub fn try_new(gate: G, call: Call) -> Result<Self, Refusal> {
+        let mut entry = Self::admit(gate, call.within(Duration::ZERO))?;
+        entry.start(call.arrival());
+        Ok(entry)
+    }
+
+    #[inline]
+    fn admit(gate: G, call: Call) -> Result<Self, Refusal> {
+        // A borrow shuts out ordinary calls even after it is given back, so look before taking.
+        let looked = if call.is_prioritized() {
+            gate.checks().peek(&call)
+        } else {
+            Ok(())
+        };
+        match looked.and_then(|()| gate.checks().acquire(&call)) {
+            Ok((hold, wait)) => Ok(Self {
+                gate,
+                call,
+                hold: Some(hold),
+                wait,
+                stage: Stage::Waiting,
+            }),
+            Err(refusal) => {
+                gate.observer().on_block(&call, refusal);
+                Err(refusal)
+            }
+        }
+    }
+
+    #[inline]
+    fn start(&mut self, now: Instant) {
+        self.stage = Stage::Running { since: now };
+        self.gate.observer().on_pass(&self.call, self.wait, now);
+    }
+
+    /// Makes the call count as an error when it ends.
+    #[inline]
+    pub fn mark_failed(&mut self) {
+        if let Stage::Running { since } = self.stage {
+            self.stage = Stage::Failed { since };
+        }
+    }
+
+    /// Ends the call now. This is what dropping it does.
+    #[inline]
+    pub fn finish(self) {}
+
+    /// Ends the call now, as an error.
+    #[inline]
+    pub fn fail(mut self) {
+        self.mark_failed();
+    }
+
+    /// Ends the call without a result, as when its request is cancelled.
+    ///
+    /// It releases what it held, and is neither a success nor a failure.
+    #[inline]
+    pub fn abandon(mut self) {
+        self.stage = Stage::Abandoned;
+    }
+
+    #[inline]
+    fn outcome(&self) -> Outcome {
+        match self.stage {
+            Stage::Waiting => Outcome::Cancelled,
+            Stage::Abandoned => Outcome::Abandoned,
+            Stage::Running { since } if !self.gate.is_unwinding() => {
+                Outcome::Finished(Exit::success(since, self.gate.now()))
+            }
+            Stage::Running { since } | Stage::Failed { since } => {
+                Outcome::Finished(Exit::failure(since, self.gate.now()))
+            }
+        }
+    }
+}
+
+impl<G: Gate> Drop for Entry<G> {
+    #[inline]
+    fn drop(&mut self) {
+        let outcome = self.outcome();
+        // Recorded first, so that a gauge never shows more calls than a limit has places.
+        self.gate.observer().on_exit(&self.call, self.wait, outcome);
+        if let Some(hold) = self.hold.take() {
+            self.gate.checks().release(hold, &self.call, outcome);
+        }
+    }
+}
+
+impl<G: Gate> fmt::Debug for Entry<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Entry")
+            .field("call", &self.call)
+            .field("stage", &self.stage)
+            .finish_non_exhaustive()
+    }
+}
+
+/// An admitted call that must not start yet. Dropping it gives back everything that it took.
+#[must_use = "dropping this cancels the call"]
+pub struct Waiting<G: Gate>(Entry<G>);
+
+impl<G: Gate> Waiting<G> {
+    /// When the call may start.
+    pub fn due(&self) -> Instant {
+        self.0.call.arrival() + self.0.wait.duration()
+    }
+
+    /// How much of the wait is left.
+    pub fn remaining(&self) -> Duration {
+        self.due() - self.0.gate.now()
+    }
+
+    /// Starts the call. It is up to you to have waited: this neither checks nor sleeps.
+    pub fn start(mut self) -> Entry<G> {
+        self.0.start(self.0.gate.now().max(self.due()));
+        self.0
+    }
+}
+
+impl<G: Gate> fmt::Debug for Waiting<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Waiting")
+            .field("due", &self.due())
+            .finish_non_exhaustive()
+    }
+}
+
+/// A call that every check has admitted.
+///
+/// ```
+/// use leapstat::{ManualClock, Pace, Pacer, Slot};
+///
+/// let clock = ManualClock::new();
+/// let slot = Slot::new(Pacer::new(Pace::per_second(10)), (), &clock);
+/// for _ in 0..3 {
+///     let entry = slot.reserve(slot.call())?.wait(|time| clock.advance(time));
+///     entry.finish();
+/// }
+/// assert_eq!(slot.call().arrival().as_millis(), 200);
+/// # Ok::<(), leapstat::Refusal>(())
+/// ```
+#[must_use = "dropping this ends the call at once"]
+pub enum Admission<G: Gate> {
+    /// It has started.
+    Ready(Entry<G>),
+    /// It must wait first.
+    Wait(Waiting<G>),
+}
+
+impl<G: Gate> Admission<G> {
+    /// Admits `call` at a gate of your own.
+    ///
+    /// # Errors
+    ///
+    /// If a check refuses it.
+    #[inline]
+    pub fn try_new(gate: G, call: Call) -> Result<Self, Refusal> {
+        let mut entry = Entry::admit(gate, call)?;
+        if entry.wait.duration() == Duration::ZERO {
+            entry.start(call.arrival());
+            Ok(Self::Ready(entry))
+        } else {
+            entry.gate.observer().on_wait(&call, entry.wait);
+            Ok(Self::Wait(Waiting(entry)))
+        }
+    }
+
+    /// Starts the call, first handing any wait to `sleep`.
+    pub fn wait(self, sleep: impl FnOnce(Duration)) -> Entry<G> {
+        match self {
+            Self::Ready(entry) => entry,
+            Self::Wait(waiting) => {
+                sleep(waiting.remaining());
+                waiting.start()
+            }
+        }
+    }
+
+    /// Starts the call, first awaiting any wait on the timer that `sleep` makes, of any runtime.
+    ///
+    /// Dropping the future while it sleeps cancels the call.
+    pub async fn wait_async<F: IntoFuture>(self, sleep: impl FnOnce(Duration) -> F) -> Entry<G> {
+        match self {
+            Self::Ready(entry) => entry,
+            Self::Wait(waiting) => {
+                sleep(waiting.remaining()).await;
+                waiting.start()
+            }
+        }
+    }
+}
+
+impl<G: Gate> fmt::Debug for Admission<G> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Ready(entry) => entry.fmt(f),
+            Self::Wait(waiting) => waiting.fmt(f),
+        }
+    }
+}

@@ -1,0 +1,192 @@
+//! The plain values that readings return.
+
+use crate::{
+    leap::MAX_COUNT,
+    time::{Duration, Instant},
+};
+
+/// The six things that a node counts. All but response time count a call by its weight.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum Metric {
+    /// Calls that were admitted and have started.
+    Pass,
+    /// Calls that finished, failed ones included.
+    Success,
+    /// The sum of finished calls' response times, in microseconds.
+    ResponseTime,
+    /// Calls that were refused.
+    Block,
+    /// Calls that finished and had failed.
+    Exception,
+    /// Calls that borrowed from a future bucket, counted when they arrived.
+    OccupiedPass,
+}
+
+/// A cell's counters: the six metrics, then [`SPEED`].
+pub(super) type Row = [u64; 7];
+
+/// Holds the shortest response time as `MAX_COUNT − time`, so that an empty counter means none.
+pub(super) const SPEED: usize = 6;
+
+#[inline]
+pub(super) fn speed_of(response_time: Duration) -> u64 {
+    MAX_COUNT.saturating_sub(response_time.as_micros()).max(1)
+}
+
+/// Totals of each [`Metric`] over some span of time.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Counts(pub(super) Row);
+
+impl Counts {
+    /// The total of one metric.
+    pub fn get(&self, metric: Metric) -> u64 {
+        self.0.get(metric as usize).copied().unwrap_or(0)
+    }
+
+    /// Whether nothing was recorded.
+    pub fn is_empty(&self) -> bool {
+        self.0.iter().all(|&count| count == 0)
+    }
+
+    /// Response time divided by successes, rounded down; `None` if there were none.
+    pub fn average_response_time(&self) -> Option<Duration> {
+        let total = self.get(Metric::ResponseTime);
+        total
+            .checked_div(self.get(Metric::Success))
+            .map(Duration::from_micros)
+    }
+
+    /// The shortest response time; `None` if no call finished.
+    pub fn min_response_time(&self) -> Option<Duration> {
+        let speed = self.0[SPEED];
+        (speed > 0).then(|| Duration::from_micros(MAX_COUNT - speed))
+    }
+
+    /// The counts of both together.
+    #[must_use]
+    pub fn merge(mut self, other: Self) -> Self {
+        let speed = self.0[SPEED].max(other.0[SPEED]);
+        for (sum, count) in self.0.iter_mut().zip(other.0) {
+            *sum = sum.saturating_add(count);
+        }
+        self.0[SPEED] = speed;
+        self
+    }
+
+    pub(super) fn passes(count: u64) -> Self {
+        Self([count, 0, 0, 0, 0, 0, 0])
+    }
+}
+
+impl core::fmt::Debug for Counts {
+    fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
+        let [
+            pass,
+            success,
+            response_micros,
+            block,
+            exception,
+            occupied_pass,
+            _,
+        ] = self.0;
+        f.debug_struct("Counts")
+            .field("pass", &pass)
+            .field("block", &block)
+            .field("success", &success)
+            .field("exception", &exception)
+            .field("occupied_pass", &occupied_pass)
+            .field("response_micros", &response_micros)
+            .field("min_response_time", &self.min_response_time())
+            .finish()
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Counts {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        let [
+            pass,
+            success,
+            response_micros,
+            block,
+            exception,
+            occupied_pass,
+            _,
+        ] = self.0;
+        defmt::write!(
+            f,
+            "pass={} block={} success={} exception={} occupied_pass={} response_micros={}",
+            pass,
+            block,
+            success,
+            exception,
+            occupied_pass,
+            response_micros,
+        );
+    }
+}
+
+/// The second window and the gauges, as read at one time.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Snapshot {
+    pub(super) counts: Counts,
+    pub(super) length: Duration,
+    pub(super) in_flight: u64,
+    pub(super) waiting: u64,
+}
+
+impl Snapshot {
+    /// The window's total of one metric.
+    pub fn get(&self, metric: Metric) -> u64 {
+        self.counts.get(metric)
+    }
+
+    /// That total divided by the window's length in seconds, rounded down.
+    pub fn per_second(&self, metric: Metric) -> u64 {
+        per_second(self.get(metric), self.length)
+    }
+
+    /// All of the window's totals, and its response times.
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+
+    /// How many calls have started and not yet ended, whatever their weight.
+    pub fn in_flight(&self) -> u64 {
+        self.in_flight
+    }
+
+    /// The weight of the calls that have borrowed from a bucket that is yet to start.
+    pub fn waiting(&self) -> u64 {
+        self.waiting
+    }
+}
+
+pub(super) fn per_second(count: u64, span: Duration) -> u64 {
+    let scaled = u128::from(count) * u128::from(Duration::SECOND.as_micros());
+    let rate = scaled.checked_div(span.as_micros().into()).unwrap_or(0);
+    rate.try_into().unwrap_or(u64::MAX)
+}
+
+/// One bucket of the minute window.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Second {
+    pub(super) start: Instant,
+    pub(super) counts: Counts,
+}
+
+impl Second {
+    /// When the second starts.
+    pub fn start(&self) -> Instant {
+        self.start
+    }
+
+    /// What was recorded in it.
+    pub fn counts(&self) -> Counts {
+        self.counts
+    }
+}

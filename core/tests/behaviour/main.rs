@@ -1,0 +1,38 @@
+//! What the core does for one caller at a time, through its public API and on a manual clock.
+
+mod array;
+mod breaker;
+mod combined;
+mod concurrency;
+mod models;
+mod node;
+mod pacer;
+mod rate;
+mod refusal;
+mod seeded;
+mod slot;
+mod time;
+mod traffic;
+mod warm_up;
+mod window;
+
+use leapstat::{Duration, Instant, Refusal, limit::Retry};
+
+const fn ms(millis: u64) -> Duration {
+    Duration::from_millis(millis)
+}
+
+/// This many milliseconds after zero.
+const fn at(millis: u64) -> Instant {
+    Instant::from_millis(millis)
+}
+
+/// The advice in what must be a refusal.
+#[track_caller]
+fn retry<T>(answer: Result<T, Refusal>) -> Retry {
+    answer.map(drop).expect_err("the call was admitted").retry()
+}
+
+const fn after(millis: u64) -> Retry {
+    Retry::After(ms(millis))
+}

@@ -6,7 +6,8 @@ use core::{cell::Cell, fmt, sync::atomic::Ordering};
 
 use critical_section::Mutex;
 
-pub(crate) struct Emulated<T>(Mutex<Cell<T>>);
+// Not `pub(crate)`, as a sealed trait names it. No path outside the crate leads here.
+pub struct Emulated<T>(Mutex<Cell<T>>);
 
 impl<T: Copy + PartialEq> Emulated<T> {
     pub(crate) const fn new(value: T) -> Self {

@@ -1,0 +1,6 @@
+//! The baseline.
+
+#![no_std]
+#![no_main]
+
+measure::image!(() = (), |_, _| ());

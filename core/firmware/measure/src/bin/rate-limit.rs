@@ -1,0 +1,8 @@
+//! A call that a rate limit allows.
+
+#![no_std]
+#![no_main]
+
+use leapstat::{Rate, RateLimit};
+
+measure::image!(RateLimit = RateLimit::new(Rate::per_second(10)), |limit, now| limit.try_acquire(1, now));

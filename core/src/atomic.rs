@@ -10,13 +10,15 @@ pub(crate) use loom::sync::atomic::{AtomicU32, AtomicU64, fence};
 
 #[cfg(not(loom))]
 pub(crate) use core::sync::atomic::fence;
-#[cfg(all(not(loom), target_has_atomic = "32"))]
-pub(crate) use portable_atomic::AtomicU32;
 #[cfg(all(not(loom), target_has_atomic = "64"))]
 pub(crate) use portable_atomic::AtomicU64;
+#[cfg(all(not(loom), target_has_atomic = "32"))]
+pub(crate) use portable_atomic::{AtomicU8, AtomicU32};
 
 #[cfg(not(target_has_atomic = "64"))]
 mod emulated;
+#[cfg(not(target_has_atomic = "32"))]
+pub(crate) type AtomicU8 = emulated::Emulated<u8>;
 #[cfg(not(target_has_atomic = "32"))]
 pub(crate) type AtomicU32 = emulated::Emulated<u32>;
 #[cfg(not(target_has_atomic = "64"))]

@@ -22,6 +22,7 @@
 //! | [`stats`] | [`Node`] | passes, blocks, errors and response times of one resource |
 //! | [`limit`] | [`RateLimit`], [`Breaker`] | exact admission |
 //! | [`slot`] | [`Slot`] | checks a call, then records its outcome when its [`Entry`] drops |
+//! | [`table`] | [`Table`] | named resources and origins, in a fixed capacity |
 //!
 //! # Promises
 //!
@@ -37,6 +38,11 @@
 //! inside `critical_section::with`. The final binary must provide a
 //! [`critical-section`](https://docs.rs/critical-section) implementation. No section spans more
 //! than one word operation.
+//!
+//! # Features
+//!
+//! - `defmt`: `defmt::Format` for every public data and error type.
+//! - `embassy`: `time::EmbassyClock`, the clock and timer of `embassy-time`.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -50,8 +56,13 @@ pub mod leap;
 pub mod limit;
 pub mod slot;
 pub mod stats;
+#[cfg(not(loom))]
+pub mod table;
 pub mod time;
 
+#[cfg(not(loom))]
+#[doc(no_inline)]
+pub use crate::table::Table;
 #[doc(no_inline)]
 pub use crate::{
     leap::{LeapArray, Window},

@@ -4,7 +4,6 @@ use core::{fmt, ops::Add};
 ///
 /// It converts to and from [`core::time::Duration`], and displays as `250us`, `500ms` or `1m`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Duration(u64);
 
 impl Duration {
@@ -91,5 +90,13 @@ impl fmt::Display for Duration {
             .find(|&(size, _)| self.0.is_multiple_of(size))
             .unwrap_or((1, "us"));
         write!(f, "{}{unit}", self.0.checked_div(size).unwrap_or(0))
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Duration {
+    /// In seconds, such as `0.250000s`.
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{=u64:us}s", self.0);
     }
 }

@@ -4,7 +4,6 @@ use super::Duration;
 
 /// A point in time, in microseconds since a clock's own zero. All arithmetic saturates.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Instant(u64);
 
 impl Instant {
@@ -81,5 +80,13 @@ impl Sub for Instant {
     #[inline]
     fn sub(self, earlier: Self) -> Duration {
         Duration::from_micros(self.0.saturating_sub(earlier.0))
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Instant {
+    /// In seconds since zero, such as `12.250000s`.
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "{=u64:us}s", self.0);
     }
 }

@@ -4,7 +4,7 @@ mod array;
 mod breaker;
 mod combined;
 mod concurrency;
-mod models;
+pub mod models;
 mod node;
 mod pacer;
 mod rate;

@@ -16,7 +16,8 @@ const KINDS: [Kind; 3] = [Kind::Common, Kind::Other, Kind::Rare];
 /// How many resets bring a cell's generation round again.
 const GENERATIONS: u64 = 1 << 16;
 
-pub(crate) fn check(bytes: &[u8]) {
+/// Runs the script in `bytes`.
+pub fn check(bytes: &[u8]) {
     let mut script = Script(bytes);
     script.pick(&[run::<2>, run::<1>, run::<5>])(script);
 }

@@ -11,7 +11,8 @@ use super::{
     script::Script,
 };
 
-pub(crate) fn check(bytes: &[u8]) {
+/// Runs the script in `bytes`.
+pub fn check(bytes: &[u8]) {
     let script = &mut Script(bytes);
     let rates = [(); 3].map(|()| RateModel::any_rate(script));
     let (pace, places) = (PacerModel::any_pace(script), script.limit());

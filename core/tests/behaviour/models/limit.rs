@@ -14,7 +14,8 @@ use super::{
     script::Script,
 };
 
-pub(crate) fn check(bytes: &[u8]) {
+/// Runs the script in `bytes`.
+pub fn check(bytes: &[u8]) {
     let mut script = Script(bytes);
     let kinds = [
         rate,

@@ -4,10 +4,10 @@
 //! and on its model, and panics where they differ. The seeded tests supply random bytes, and the
 //! fuzz targets, which compile this same directory, supply libFuzzer's.
 
-pub(crate) mod array;
-pub(crate) mod combined;
-pub(crate) mod limit;
-pub(crate) mod node;
+pub mod array;
+pub mod combined;
+pub mod limit;
+pub mod node;
 
 mod driver;
 mod log;

@@ -23,7 +23,8 @@ const METRICS: [Metric; 6] = [
     Metric::OccupiedPass,
 ];
 
-pub(crate) fn check(bytes: &[u8]) {
+/// Runs the script in `bytes`.
+pub fn check(bytes: &[u8]) {
     let mut script = Script(bytes);
     script.pick(&[run::<2, 60>, run::<3, 2>, run::<1, 0>])(script);
 }

@@ -155,7 +155,9 @@ impl Wait {
 #[non_exhaustive]
 pub enum Outcome {
     /// It never started: a later check refused it, or it was dropped while waiting.
-    /// Everything that it took is given back.
+    ///
+    /// Its quota is given back. A [`Pacer`](super::Pacer)'s turn is too, unless others have queued
+    /// behind it.
     Cancelled,
     /// It started, and was given up without a result. It is neither a success nor a failure.
     Abandoned,

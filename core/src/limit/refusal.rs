@@ -92,7 +92,10 @@ impl Refusal {
         self.rule as usize
     }
 
-    /// When every check could admit the call.
+    /// The latest advice of the checks that refuse the call.
+    ///
+    /// A time is given if any of them knows one, so a check that waits for other calls to end may
+    /// still refuse then.
     #[inline]
     pub const fn retry(&self) -> Retry {
         self.retry

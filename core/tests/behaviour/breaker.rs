@@ -53,6 +53,17 @@ fn a_policy_has_the_documented_defaults() {
 }
 
 #[test]
+fn a_policy_keeps_its_settings() {
+    let policy = BreakerPolicy::error_count(3)
+        .with_window(Window::new(ms(1), 1))
+        .with_min_calls(2)
+        .with_open_time(ms(3))
+        .with_probe_timeout(ms(4));
+    assert_eq!((policy.window().length(), policy.min_calls()), (ms(1), 2));
+    assert_eq!((policy.open_time(), policy.probe_timeout()), (ms(3), ms(4)));
+}
+
+#[test]
 fn a_ratio_is_at_most_all_and_displays_as_a_percentage() {
     assert_eq!(Ratio::percent(12).as_per_million(), 120_000);
     assert_eq!(

@@ -4,7 +4,7 @@ use core::fmt;
 
 use super::counts::{Counts, Metric, Row, SPEED, Snapshot, speed_of};
 use crate::{
-    atomic::{AtomicU32, Relaxed},
+    atomic::{AtomicU32, AtomicU64, Relaxed},
     leap::{BucketLength, BucketNumber, Cell, Ring, Window, WindowError},
     time::{Duration, Instant},
 };
@@ -21,6 +21,12 @@ use crate::{
 /// static DEFAULT: Node = Node::new();
 /// static SMALL: Node<2, 0> = Node::new();
 /// static SMOOTH: Node<10, 0> = Node::with_window(Duration::from_secs(5));
+/// ```
+///
+/// A shape that does not divide evenly does not compile:
+///
+/// ```compile_fail,E0080
+/// let thirds = leapstat::Node::<3>::new();
 /// ```
 #[repr(C)] // What every call touches comes first, together.
 pub struct Node<const BUCKETS: usize = 2, const SECONDS: usize = 60> {
@@ -41,7 +47,7 @@ struct Shared {
     /// Relaxed, as both gauges are: they are only reported, and publish nothing.
     in_flight: AtomicU32,
     /// The weight of the borrowers whose bucket is out of the reach of `borrowed`.
-    waiting_unbooked: AtomicU32,
+    waiting_unbooked: AtomicU64,
 }
 
 impl<const BUCKETS: usize, const SECONDS: usize> Node<BUCKETS, SECONDS> {
@@ -82,7 +88,7 @@ impl<const BUCKETS: usize, const SECONDS: usize> Node<BUCKETS, SECONDS> {
                     borrowed_hint: AtomicU32::new(0),
                     minute_hint: AtomicU32::new(0),
                     in_flight: AtomicU32::new(0),
-                    waiting_unbooked: AtomicU32::new(0),
+                    waiting_unbooked: AtomicU64::new(0),
                 },
                 second: repeat![Cell::new(); BUCKETS],
                 borrowed: [repeat![Cell::new(); BUCKETS], repeat![Cell::new(); BUCKETS]],
@@ -203,7 +209,9 @@ impl<'a> NodeView<'a> {
         if self.can_book(loan) {
             self.borrowed().add(0, loan.weight.into(), loan.due);
         } else {
-            self.shared.waiting_unbooked.fetch_add(loan.weight, Relaxed);
+            self.shared
+                .waiting_unbooked
+                .fetch_add(loan.weight.into(), Relaxed);
         }
     }
 
@@ -226,7 +234,7 @@ impl<'a> NodeView<'a> {
         } else {
             self.shared
                 .waiting_unbooked
-                .fetch_add(loan.weight.wrapping_neg(), Relaxed);
+                .fetch_add(u64::from(loan.weight).wrapping_neg(), Relaxed);
         }
     }
 
@@ -254,7 +262,7 @@ impl<'a> NodeView<'a> {
             .fold(counts, Counts::merge);
         snapshot.length = self.shared.bucket.times(self.second.len() as u64);
         snapshot.in_flight += u64::from(self.shared.in_flight.load(Relaxed));
-        snapshot.waiting += booked + u64::from(self.shared.waiting_unbooked.load(Relaxed));
+        snapshot.waiting += booked + self.shared.waiting_unbooked.load(Relaxed);
     }
 }
 

@@ -1,5 +1,5 @@
 use leapstat::{
-    Call, Instant, ManualClock,
+    Admission, Call, Duration, Instant, ManualClock,
     Metric::{Block, Exception, OccupiedPass, Pass, ResponseTime, Success},
     Node, Observer, Rate, RateLimit, Slot, Statistics,
     stats::{Counts, SecondCursor},
@@ -200,4 +200,23 @@ fn a_cancelled_borrower_never_passes() {
     drop(slot.reserve(slot.call().prioritized()).unwrap());
     assert_eq!(slot.observer().snapshot(at(700)).waiting(), 0);
     assert_eq!(slot.observer().snapshot(at(1_000)).get(Pass), 0);
+}
+
+#[test]
+fn borrowers_far_ahead_count_as_waiting_whatever_their_weight() {
+    let rate = Rate::new(u32::MAX, ms(60_000)).with_max_wait(Duration::MAX);
+    let slot = Slot::new(RateLimit::new(rate), node(), ManualClock::new());
+    let heaviest = slot.call().weighing(u32::MAX).prioritized();
+    let admissions = [(); 3].map(|()| slot.reserve(heaviest).unwrap());
+    assert!(matches!(
+        admissions,
+        [Admission::Ready(_), Admission::Wait(_), _]
+    ));
+
+    assert_eq!(
+        slot.observer().snapshot(at(0)).waiting(),
+        2 * u64::from(u32::MAX)
+    );
+    drop(admissions);
+    assert_eq!(slot.observer().snapshot(at(0)).waiting(), 0);
 }

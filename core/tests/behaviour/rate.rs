@@ -1,5 +1,5 @@
 use leapstat::{
-    Call, Check, Duration, Limit, Rate, RateLimit, Reason, Window,
+    Call, Check, Duration, Instant, Limit, Rate, RateLimit, Reason, Window,
     limit::{Outcome, Permit, Retry},
 };
 
@@ -207,4 +207,12 @@ fn a_cancelled_borrower_gives_its_quota_back() {
     assert!(wait.is_borrowed());
     limit.release(hold, &call, Outcome::Cancelled);
     assert_eq!(limit.available(at(1_000)), 10);
+}
+
+#[test]
+fn borrowing_without_end_never_wraps_round_to_the_present() {
+    let longest = Window::new(Instant::MAX - Instant::ZERO, 1);
+    let limit = RateLimit::new(Rate::over(1, longest).with_max_wait(Duration::MAX));
+    let waits = (0..5_000).filter_map(|_| limit.reserve(1, at(0)).ok());
+    assert!(waits.is_sorted_by(|earlier, later| earlier < later));
 }

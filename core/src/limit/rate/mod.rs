@@ -36,6 +36,13 @@ use crate::{
 /// assert!(BURSTS.try_acquire(1, Instant::from_millis(1_000)).is_ok());
 /// ```
 ///
+/// A constant rate that does not fit does not compile:
+///
+/// ```compile_fail,E0080
+/// # use leapstat::{Rate, RateLimit};
+/// static CRAMPED: RateLimit<2> = RateLimit::sized(Rate::per_second(10).strict());
+/// ```
+///
 /// # Priority
 ///
 /// A [prioritized](Call::prioritized) call that finds the window full takes room in the earliest
@@ -168,8 +175,10 @@ impl<const CAPACITY: usize> RateLimit<CAPACITY> {
         }
         let wait = self.bucket.until(earliest, now);
         let borrowed = wait > Duration::ZERO;
-        let may_borrow =
-            call.is_prioritized() && wait < self.borrow_within && wait <= call.max_wait();
+        // A bucket past the horizon never starts, and enough of them would wrap round to zero.
+        let may_borrow = call.is_prioritized()
+            && wait < self.borrow_within
+            && wait <= call.max_wait().min(Instant::MAX - now);
         if borrowed && !may_borrow {
             Err(refuse(Retry::After(wait)))
         } else if earliest == newest {

@@ -1,5 +1,5 @@
 use leapstat::{
-    Call, Duration, Rate, Reason, Refusal,
+    Call, Duration, Instant, Rate, Reason, Refusal,
     limit::{Outcome, Retry},
 };
 
@@ -67,8 +67,9 @@ impl RateModel {
 
 impl Model for RateModel {
     fn judge(&self, call: &Call) -> Answer {
+        let most = call.max_wait().min(Instant::MAX - call.arrival());
         let may_borrow =
-            |wait| call.is_prioritized() && wait < self.rate.max_wait() && wait <= call.max_wait();
+            |wait| call.is_prioritized() && wait < self.rate.max_wait() && wait <= most;
         match self.place(call) {
             Some((_, Duration::ZERO)) => Ok(AT_ONCE),
             Some((_, wait)) if may_borrow(wait) => Ok((wait, true)),

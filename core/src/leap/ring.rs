@@ -4,7 +4,7 @@ use core::ops::RangeInclusive;
 
 use super::{BucketLength, BucketNumber, Cell, Row, word::Header};
 use crate::{
-    atomic::{AtomicU32, Relaxed},
+    atomic::{Acquire, AtomicU32, Release},
     time::Instant,
 };
 
@@ -13,8 +13,9 @@ use crate::{
 pub(crate) struct Ring<'a, R: Row> {
     pub(crate) bucket: BucketLength,
     pub(crate) cells: &'a [Cell<R>],
-    /// The index of the cell last written, which spares most calls a division. It is only a guess,
-    /// checked against that cell's header, so it needs no ordering.
+    /// The index of the cell last written, which spares most calls a division. It is a guess,
+    /// checked against that cell's header. Its store releases and its load acquires, or that header
+    /// could still read as a new cell's, which claims bucket 0 wherever it is in the ring.
     pub(crate) hint: &'a AtomicU32,
 }
 
@@ -41,7 +42,7 @@ impl<'a, R: Row> Ring<'a, R> {
     /// The bucket of `now`, or the newer one that has taken over its cell.
     #[inline]
     pub(crate) fn writer(self, now: Instant) -> Option<Writer<'a, R>> {
-        let cell = self.cells.get(self.hint.load(Relaxed) as usize)?;
+        let cell = self.cells.get(self.hint.load(Acquire) as usize)?;
         let header = cell.header();
         if self.bucket.contains(header.number(), now) {
             Some(Writer { cell, header })
@@ -62,7 +63,7 @@ impl<'a, R: Row> Ring<'a, R> {
         let index = number.checked_rem(cells.len() as u64)?;
         let cell = cells.get(index as usize)?;
         let header = cell.advance_to(number);
-        hint.store(index as u32, Relaxed);
+        hint.store(index as u32, Release);
         Some(Writer { cell, header })
     }
 

@@ -1,0 +1,26 @@
+//! Models of the core's atomic protocols, through its public API. `docs/protocol.md` is the guide.
+
+extern crate leapstat_loom as leapstat;
+extern crate loom as harness;
+
+mod array;
+mod controls;
+mod rate;
+
+use leapstat::{Duration, Instant, Window};
+
+/// Every model's bucket length, so that a bucket's number is its start in seconds.
+const BUCKET: Duration = Duration::SECOND;
+
+/// The start of a bucket.
+fn at(bucket: u64) -> Instant {
+    Instant::ZERO + span(bucket)
+}
+
+fn span(buckets: u64) -> Duration {
+    Duration::from_micros(BUCKET.as_micros() * buckets)
+}
+
+fn window(buckets: u64) -> Window {
+    Window::new(span(buckets), buckets as usize)
+}

@@ -33,8 +33,9 @@ pub(super) struct Ledger<const CAPACITY: usize> {
 /// The ledger as read at one cursor, with every tally up to date.
 #[derive(Clone, Copy)]
 pub(super) struct Standing<'a> {
-    cursor: Cursor,
-    used: u64,
+    pub(super) cursor: Cursor,
+    /// Saturates only if a give-back and an admission both overlap the reading.
+    used: u32,
     /// The weight in the bucket that leaves the window next.
     oldest: u32,
     newest: Tally,
@@ -51,7 +52,7 @@ impl Standing<'_> {
     /// The weight in the window that ends with the newest bucket.
     #[inline]
     pub(super) fn used(&self) -> u64 {
-        self.used
+        self.used.into()
     }
 
     #[inline]
@@ -104,6 +105,8 @@ impl<const CAPACITY: usize> Ledger<CAPACITY> {
     /// Reads the ledger, first finishing any advance that is under way.
     #[inline]
     pub(super) fn standing(&self) -> Standing<'_> {
+        // Read once: a critical section makes the compiler load fields again.
+        let oldest_age = self.buckets - 1;
         'read: loop {
             let cursor = Cursor(self.cursor.load(Acquire));
             // `newest` and `oldest` are replaced below, as exactly one tally has each age.
@@ -120,11 +123,11 @@ impl<const CAPACITY: usize> Ledger<CAPACITY> {
                     self.age(word, tally, cursor);
                     continue 'read;
                 }
-                standing.used += u64::from(tally.count());
+                standing.used = standing.used.saturating_add(tally.count());
                 if tally.age() == 0 {
                     (standing.newest, standing.newest_word) = (tally, word);
                 }
-                if tally.age() == self.buckets - 1 {
+                if tally.age() == oldest_age {
                     standing.oldest = tally.count();
                 }
             }
@@ -152,46 +155,51 @@ impl<const CAPACITY: usize> Ledger<CAPACITY> {
             .compare_exchange(standing.cursor.0, next.0, Release, Relaxed);
     }
 
-    /// The weight that is still in the window `ahead` buckets after the newest.
-    pub(super) fn used_after(&self, ahead: u64) -> u64 {
-        let stays = |tally: &Tally| u64::from(tally.age()) + ahead < self.buckets.into();
-        let tallies = self.words().map(|word| Tally(word.load(Relaxed)));
-        tallies
-            .filter(stays)
-            .map(|tally| u64::from(tally.count()))
-            .sum()
+    /// The weight that is still in the window `ahead` buckets after `cursor`.
+    ///
+    /// `None` if an advance has since aged a tally, whose age then counts from another bucket.
+    pub(super) fn used_after(&self, cursor: Cursor, ahead: u64) -> Option<u32> {
+        let mut used = 0_u32;
+        for word in self.words() {
+            let tally = Tally(word.load(Relaxed));
+            if tally.stamp() != cursor.stamp() {
+                return None;
+            }
+            if u64::from(tally.age()) + ahead < self.buckets.into() {
+                used = used.saturating_add(tally.count());
+            }
+        }
+        Some(used)
     }
 
-    /// After how many more buckets the window holds no more than `room`.
-    ///
-    /// A racing advance can spoil the answer, but then also fails the CAS that would act on it.
+    /// After how many more buckets the window holds no more than `room`; `None` if an advance has
+    /// overtaken `standing`.
     #[inline]
-    pub(super) fn buckets_until_room(&self, standing: &Standing<'_>, room: u32) -> u64 {
-        let room = u64::from(room);
+    pub(super) fn buckets_until_room(&self, standing: &Standing<'_>, room: u32) -> Option<u8> {
         if standing.used <= room {
-            0
-        } else if standing.used - u64::from(standing.oldest) <= room {
-            1
-        } else if u64::from(standing.newest.count()) > room {
-            self.buckets.into()
+            Some(0)
+        } else if standing.used - standing.oldest <= room {
+            Some(1)
+        } else if standing.newest.count() > room {
+            Some(self.buckets)
         } else {
-            self.search_for_room(room)
+            self.search_for_room(standing.cursor, room)
         }
     }
 
     /// Bisects between one bucket ahead, which has no room, and a whole window, which has.
     #[inline(never)]
-    fn search_for_room(&self, room: u64) -> u64 {
-        let (mut full, mut free) = (1, u64::from(self.buckets));
+    fn search_for_room(&self, cursor: Cursor, room: u32) -> Option<u8> {
+        let (mut full, mut free) = (1_u8, self.buckets);
         while full + 1 < free {
             let middle = full.midpoint(free);
-            if self.used_after(middle) <= room {
+            if self.used_after(cursor, middle.into())? <= room {
                 free = middle;
             } else {
                 full = middle;
             }
         }
-        free
+        Some(free)
     }
 
     /// Undoes an admission to bucket `number`, unless that has left the window.

@@ -68,6 +68,8 @@ enum Plan {
     Here(Wait),
     /// In a newer bucket than that.
     Advance { to: BucketNumber, borrowed: bool },
+    /// Not known, as another caller advanced the ledger while it was being read.
+    Overtaken,
 }
 
 impl RateLimit {
@@ -137,14 +139,16 @@ impl<const CAPACITY: usize> RateLimit<CAPACITY> {
 
     /// The most weight that [`try_acquire`](Self::try_acquire) would admit at `now`.
     pub fn available(&self, now: Instant) -> u32 {
-        let standing = self.ledger.standing();
-        if self.is_lent(&standing, now) {
-            return 0;
+        loop {
+            let standing = self.ledger.standing();
+            if self.is_lent(&standing, now) {
+                return 0;
+            }
+            let ahead = self.bucket.number_at(now).saturating_sub(standing.number());
+            if let Some(used) = self.ledger.used_after(standing.cursor, ahead) {
+                return self.limit().saturating_sub(used);
+            }
         }
-        let ahead = self.bucket.number_at(now).saturating_sub(standing.number());
-        let used = self.ledger.used_after(ahead);
-        self.limit()
-            .saturating_sub(used.try_into().unwrap_or(u32::MAX))
     }
 
     /// Whether a borrower has opened the newest bucket before its time.
@@ -169,7 +173,10 @@ impl<const CAPACITY: usize> RateLimit<CAPACITY> {
             return Ok(Plan::Here(Wait::NONE));
         }
 
-        let mut earliest = newest + self.ledger.buckets_until_room(standing, room);
+        let Some(ahead) = self.ledger.buckets_until_room(standing, room) else {
+            return Ok(Plan::Overtaken);
+        };
+        let mut earliest = newest + u64::from(ahead);
         if !is_current {
             earliest = earliest.max(self.bucket.number_at(now));
         }
@@ -199,7 +206,8 @@ impl<const CAPACITY: usize> Counted for RateLimit<CAPACITY> {
     }
 
     fn peek_up_to(&self, limit: u32, call: &Call) -> Result<(), Refusal> {
-        self.plan(&self.ledger.standing(), limit, call).map(drop)
+        while let Plan::Overtaken = self.plan(&self.ledger.standing(), limit, call)? {}
+        Ok(())
     }
 
     #[inline]
@@ -210,7 +218,7 @@ impl<const CAPACITY: usize> Counted for RateLimit<CAPACITY> {
                 Plan::Here(wait) if standing.try_add(call.weight(), wait.is_borrowed()) => {
                     return Ok((RateHold(standing.number()), wait));
                 }
-                Plan::Here(_) => back_off(),
+                Plan::Here(_) | Plan::Overtaken => back_off(),
                 Plan::Advance { to, borrowed } => self.ledger.advance(&standing, to, borrowed),
             }
         }

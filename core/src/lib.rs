@@ -56,13 +56,9 @@ pub mod leap;
 pub mod limit;
 pub mod slot;
 pub mod stats;
-#[cfg(not(loom))]
 pub mod table;
 pub mod time;
 
-#[cfg(not(loom))]
-#[doc(no_inline)]
-pub use crate::table::Table;
 #[doc(no_inline)]
 pub use crate::{
     leap::{LeapArray, Window},
@@ -72,5 +68,6 @@ pub use crate::{
     },
     slot::{Admission, Entry, Observer, Slot},
     stats::{Metric, Node, Statistics},
+    table::Table,
     time::{Clock, Duration, Instant, ManualClock},
 };

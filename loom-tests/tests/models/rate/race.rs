@@ -1,22 +1,22 @@
-//! Promise 2 for a rate: no window holds more than the limit, and the ledger forgets nothing.
+//! Races calls on a rate limit, and audits what it admitted against what it says is left.
 
 use harness::Model;
 use leapstat::{Call, Check, Duration, Rate, RateLimit, limit::Outcome};
 
 use crate::{at, span, window};
 
-type Limiter = RateLimit<4>;
+pub(super) type Limiter = RateLimit<4>;
 
 /// One call, which arrives at the start of `bucket`.
 #[derive(Clone, Copy, Debug)]
-struct Ask {
+pub(super) struct Ask {
     bucket: u64,
     weight: u32,
     prioritized: bool,
     cancelled: bool,
 }
 
-fn take(weight: u32, bucket: u64) -> Ask {
+pub(super) fn take(weight: u32, bucket: u64) -> Ask {
     Ask {
         bucket,
         weight,
@@ -25,7 +25,7 @@ fn take(weight: u32, bucket: u64) -> Ask {
     }
 }
 
-fn borrow(weight: u32, bucket: u64) -> Ask {
+pub(super) fn borrow(weight: u32, bucket: u64) -> Ask {
     Ask {
         prioritized: true,
         ..take(weight, bucket)
@@ -33,7 +33,7 @@ fn borrow(weight: u32, bucket: u64) -> Ask {
 }
 
 impl Ask {
-    fn then_cancel(self) -> Self {
+    pub(super) fn then_cancel(self) -> Self {
         Self {
             cancelled: true,
             ..self
@@ -41,7 +41,7 @@ impl Ask {
     }
 
     /// `None` if it is refused or cancelled.
-    fn run(self, limiter: &Limiter) -> Option<Admitted> {
+    pub(super) fn run(self, limiter: &Limiter) -> Option<Admitted> {
         let call = Call::at(at(self.bucket)).weighing(self.weight);
         let call = if self.prioritized {
             call.prioritized()
@@ -63,7 +63,7 @@ impl Ask {
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Admitted {
+pub(super) struct Admitted {
     weight: u32,
     /// The bucket in which it was told to start.
     start: u64,
@@ -72,27 +72,27 @@ struct Admitted {
 
 /// Calls made one after another, and then callers that race, each with some calls of its own.
 #[derive(Clone, Copy)]
-struct Race {
+pub(super) struct Race {
     rate: Rate,
     before: &'static [Ask],
 }
 
-fn rate(limit: u32, buckets: u64) -> Rate {
+pub(super) fn rate(limit: u32, buckets: u64) -> Rate {
     Rate::over(limit, window(buckets)).with_max_wait(span(2 * buckets))
 }
 
 impl Race {
-    fn on(rate: Rate) -> Self {
+    pub(super) fn on(rate: Rate) -> Self {
         Self { rate, before: &[] }
     }
 
-    fn after(self, before: &[Ask]) -> Self {
+    pub(super) fn after(self, before: &[Ask]) -> Self {
         let before = before.to_vec().leak();
         Self { before, ..self }
     }
 
     /// Checks exactness, and then `expect` of what the racing callers were admitted.
-    fn check(self, callers: &[&[Ask]], expect: fn(&[Admitted]) -> bool) {
+    pub(super) fn check(self, callers: &[&[Ask]], expect: fn(&[Admitted]) -> bool) {
         let asks = callers.iter().copied().flatten().chain(self.before);
         let latest = asks.map(|ask| ask.bucket).max().unwrap();
         let mut model = Model::new(move || {
@@ -174,143 +174,12 @@ impl Books {
     }
 }
 
-fn weight(calls: &[Admitted]) -> u32 {
+pub(super) fn weight(calls: &[Admitted]) -> u32 {
     calls.iter().map(|call| call.weight).sum()
 }
 
-fn starts(calls: &[Admitted]) -> Vec<u64> {
+pub(super) fn starts(calls: &[Admitted]) -> Vec<u64> {
     let mut starts: Vec<_> = calls.iter().map(|call| call.start).collect();
     starts.sort_unstable();
     starts
-}
-
-#[test]
-fn a_limit_holds_within_a_bucket() {
-    let one = &[take(1, 0)];
-    Race::on(rate(2, 2)).check(&[one, one, one], |calls| calls.len() == 2);
-}
-
-#[test]
-fn a_limit_holds_across_a_boundary() {
-    Race::on(rate(2, 2)).check(&[&[take(1, 0)], &[take(1, 1)], &[take(1, 1)]], |calls| {
-        calls.len() == 2
-    });
-}
-
-#[test]
-fn a_limit_holds_across_two_boundaries() {
-    Race::on(rate(1, 2)).check(&[&[take(1, 0)], &[take(1, 1)], &[take(1, 2)]], |calls| {
-        !calls.is_empty()
-    });
-}
-
-#[test]
-fn weights_fit_exactly_across_a_boundary() {
-    Race::on(rate(7, 2)).after(&[take(1, 0)]).check(
-        &[&[take(4, 0), take(1, 1)], &[take(5, 1), take(1, 1)]],
-        |calls| weight(calls) == 6,
-    );
-}
-
-#[test]
-fn room_that_leaves_the_window_is_taken_once() {
-    Race::on(rate(2, 2)).after(&[take(1, 0), take(1, 1)]).check(
-        &[&[take(1, 2), take(1, 3)], &[take(1, 2), take(1, 3)]],
-        |calls| calls.len() == 2,
-    );
-}
-
-#[test]
-fn a_strict_limit_holds_over_one_more_bucket() {
-    Race::on(rate(2, 2).strict())
-        .after(&[take(1, 0)])
-        .check(&[&[take(1, 1)], &[take(1, 2)]], |calls| calls.len() == 1);
-}
-
-#[test]
-fn a_limit_holds_across_an_idle_window() {
-    Race::on(rate(2, 2))
-        .after(&[take(1, 0)])
-        .check(&[&[take(1, 0)], &[take(2, 5), take(1, 6)]], |calls| {
-            !calls.is_empty()
-        });
-}
-
-#[test]
-fn borrowers_share_out_future_buckets() {
-    let one = &[borrow(1, 0)];
-    Race::on(rate(2, 2))
-        .after(&[take(2, 0)])
-        .check(&[one, one], |calls| starts(calls) == [2, 2]);
-    Race::on(rate(1, 2))
-        .after(&[take(1, 0)])
-        .check(&[one, one], |calls| starts(calls) == [2]);
-    let two = &[borrow(1, 1); 2];
-    Race::on(rate(2, 2))
-        .after(&[take(1, 0), take(1, 1)])
-        .check(&[two, &two[..1]], |calls| starts(calls) == [2, 3, 4]);
-}
-
-#[test]
-fn a_borrower_counts_an_ordinary_call_that_slips_in() {
-    Race::on(rate(3, 2))
-        .after(&[take(1, 0), take(1, 1)])
-        .check(&[&[borrow(2, 1)], &[take(1, 1)]], |calls| {
-            weight(calls) >= 2
-        });
-}
-
-#[test]
-fn an_ordinary_call_never_rides_on_a_borrowed_bucket() {
-    Race::on(rate(3, 2))
-        .after(&[take(3, 0)])
-        .check(&[&[borrow(1, 0)], &[take(1, 0)], &[take(1, 1)]], |calls| {
-            starts(calls) == [2]
-        });
-}
-
-#[test]
-fn a_borrower_races_the_start_of_its_bucket() {
-    Race::on(rate(2, 2))
-        .after(&[take(2, 0)])
-        .check(&[&[borrow(1, 1)], &[take(1, 2)], &[take(1, 2)]], |calls| {
-            calls.len() >= 2
-        });
-}
-
-#[test]
-fn a_give_back_races_an_advance() {
-    Race::on(rate(4, 2))
-        .after(&[take(1, 0)])
-        .check(&[&[take(2, 0).then_cancel()], &[take(1, 1)]], |calls| {
-            calls.len() == 1
-        });
-}
-
-#[test]
-fn a_give_back_takes_nothing_from_a_reused_tally() {
-    Race::on(rate(3, 2)).check(
-        &[&[take(1, 0).then_cancel()], &[take(1, 1), take(1, 2)]],
-        |calls| calls.len() == 2,
-    );
-    Race::on(rate(3, 2)).check(&[&[take(1, 0).then_cancel()], &[take(2, 2)]], |calls| {
-        calls.len() == 1
-    });
-}
-
-#[test]
-fn a_give_back_races_admissions() {
-    Race::on(rate(2, 2)).check(
-        &[&[take(1, 0).then_cancel()], &[take(1, 0)], &[take(1, 0)]],
-        |calls| !calls.is_empty(),
-    );
-}
-
-#[test]
-fn a_cancelled_borrower_gives_back_its_own_room() {
-    Race::on(rate(2, 2))
-        .after(&[take(2, 0)])
-        .check(&[&[borrow(1, 1).then_cancel()], &[borrow(2, 1)]], |calls| {
-            calls.len() == 1
-        });
 }

@@ -1,0 +1,129 @@
+//! No limit is exceeded.
+
+use std::{
+    hint,
+    sync::atomic::{AtomicU32, Ordering::Relaxed},
+    thread,
+};
+
+use leapstat::{
+    Breaker, BreakerPolicy, Call, Check, Clock, Duration, Instant, Pace, Pacer, Rate, RateLimit,
+    limit::Outcome,
+};
+
+use crate::{Traffic, bucket_of, together, window};
+
+#[test]
+fn two_threads_on_a_limit_of_100_admit_exactly_100() {
+    const TRIALS: u32 = 1_000;
+    let trial = |_| (RateLimit::new(Rate::per_second(100)), AtomicU32::new(0));
+    let trials: Vec<_> = (0..TRIALS).map(trial).collect();
+
+    let admitted = together(2, || {
+        let race = |(limit, ready): &(RateLimit, AtomicU32)| {
+            // A trial is over sooner than a sleeping thread wakes, so the start is awaited awake.
+            ready.fetch_add(1, Relaxed);
+            for spins in (0..).take_while(|_| ready.load(Relaxed) < 2) {
+                if spins < 10_000_u64 {
+                    hint::spin_loop();
+                } else {
+                    thread::yield_now();
+                }
+            }
+            let admits = |_: &u32| limit.try_acquire(1, Instant::ZERO).is_ok();
+            (0..100).filter(admits).count()
+        };
+        trials.iter().map(race).collect::<Vec<_>>()
+    });
+    for (trial, (one, other)) in admitted[0].iter().zip(&admitted[1]).enumerate() {
+        assert_eq!(one + other, 100, "in trial {trial}");
+    }
+}
+
+/// Demand is only a little above the limit, so there is often room left to fight over at a boundary.
+pub(crate) fn rate(buckets: usize) -> String {
+    const WINDOW: usize = 3;
+    const LIMIT: u32 = 28;
+    const CALLS_PER_BUCKET: u64 = 8;
+    let limit = RateLimit::new(Rate::over(LIMIT, window(WINDOW)).with_max_wait(window(2).length()));
+    let traffic = Traffic::over(0, buckets, CALLS_PER_BUCKET);
+    // For each bucket, the weight that was certainly admitted in the window that ends with it.
+    let windows: Vec<_> = (0..buckets + 2 * WINDOW)
+        .map(|_| AtomicU32::new(0))
+        .collect();
+
+    traffic.run(|(), number, now| {
+        let call = Call::at(now).weighing(1 + u32::from(number % 3 == 0));
+        let call = if number % 11 == 0 {
+            call.prioritized()
+        } else {
+            call
+        };
+        let Ok((hold, wait)) = limit.acquire(&call) else {
+            return;
+        };
+        if number % 13 == 0 {
+            return limit.release(hold, &call, Outcome::Cancelled);
+        }
+        // A borrower counts where it starts. Any other call counts while it is being made.
+        let start = now + wait.duration();
+        let latest = if wait.is_borrowed() {
+            start
+        } else {
+            traffic.now().max(now)
+        };
+        for end in bucket_of(latest)..bucket_of(start) + WINDOW {
+            windows[end].fetch_add(call.weight(), Relaxed);
+        }
+    });
+
+    let weights = windows.iter().map(|weight| weight.load(Relaxed));
+    assert_eq!(weights.clone().max(), Some(LIMIT));
+    let full = weights.filter(|&weight| weight == LIMIT).count();
+    let calls = buckets as u64 * CALLS_PER_BUCKET;
+    format!("{calls} calls over {buckets} windows, {full} of them exactly full")
+}
+
+#[test]
+fn no_window_exceeds_its_rate() {
+    rate(100_000);
+}
+
+#[test]
+fn no_two_turns_are_closer_than_the_pace() {
+    let interval = Duration::from_micros(250);
+    let pacer = Pacer::new(Pace::new(1, interval).with_max_wait(window(2).length()));
+    let mut turns = Traffic::over(0, 20_000, 8)
+        .run(|turns: &mut Vec<_>, _, now| {
+            turns.extend(pacer.reserve(1, now).map(|wait| now + wait))
+        })
+        .concat();
+    turns.sort_unstable();
+    assert_eq!(
+        turns.windows(2).map(|pair| pair[1] - pair[0]).min(),
+        Some(interval)
+    );
+}
+
+#[test]
+fn a_failing_breaker_has_one_probe_out_at_a_time() {
+    let policy = BreakerPolicy::error_count(0).with_min_calls(1);
+    let policy = policy
+        .with_open_time(Duration::ZERO)
+        .with_probe_timeout(Duration::MAX);
+    let (breaker, probes) = (Breaker::new(policy), AtomicU32::new(0));
+    breaker
+        .try_acquire(Instant::ZERO)
+        .unwrap()
+        .fail(Instant::ZERO);
+
+    let admitted = Traffic::over(0, 20_000, 8).run(|admitted: &mut u32, _, now| {
+        if let Ok(probe) = breaker.try_acquire(now) {
+            assert_eq!(probes.fetch_add(1, Relaxed), 0);
+            *admitted += 1;
+            probes.fetch_sub(1, Relaxed);
+            probe.fail(now);
+        }
+    });
+    assert!(admitted.iter().sum::<u32>() > 0);
+}

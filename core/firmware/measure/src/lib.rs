@@ -5,9 +5,9 @@
 
 #![no_std]
 
-use core::{hint::black_box, panic::PanicInfo};
+use core::{cell::Cell, hint::black_box, panic::PanicInfo};
 
-use leapstat::Instant;
+use leapstat::{Clock, Duration, Instant};
 use semihosting::{
     io::{Write, stdout},
     process,
@@ -34,14 +34,30 @@ macro_rules! image {
     };
 }
 
-/// Writes the counter's frequency, then the ticks of a call in a new bucket and of the one after.
+/// A clock that costs next to nothing, by which each call takes a millisecond.
+pub struct Stopwatch(Cell<Instant>);
+
+impl Stopwatch {
+    pub fn at(now: Instant) -> Self {
+        Self(Cell::new(now))
+    }
+}
+
+impl Clock for Stopwatch {
+    fn now(&self) -> Instant {
+        self.0.replace(self.0.get() + Duration::from_millis(1))
+    }
+}
+
+/// Writes the counter's frequency, then the ticks of three calls: the very first, the first in a
+/// new bucket, and one more in that bucket.
 pub fn report<T>(state: &'static T, operation: fn(&'static T, Instant)) -> ! {
     // A day after start-up, as dividing a time takes longer the more bits it has.
     const DAY: u64 = 86_400_000;
     const TIMES: [Instant; 3] = [
         Instant::from_millis(DAY),
-        Instant::from_millis(DAY + 1_000),
-        Instant::from_millis(DAY + 1_100),
+        Instant::from_millis(DAY + 10_000),
+        Instant::from_millis(DAY + 10_200),
     ];
 
     write(board::HZ);
@@ -59,7 +75,10 @@ fn ticks_of<T>(state: &'static T, operation: fn(&'static T, Instant), now: Insta
 }
 
 fn write(word: u32) {
-    if !matches!(stdout().map(|mut out| out.write(&word.to_le_bytes())), Ok(Ok(4))) {
+    if !matches!(
+        stdout().map(|mut out| out.write(&word.to_le_bytes())),
+        Ok(Ok(4))
+    ) {
         process::exit(1);
     }
 }

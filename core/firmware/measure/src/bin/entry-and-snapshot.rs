@@ -3,14 +3,13 @@
 #![no_std]
 #![no_main]
 
-use leapstat::{ManualClock, Node, Rate, RateLimit, Slot, Statistics};
-
-static CLOCK: ManualClock = ManualClock::new();
+use leapstat::{Node, Rate, RateLimit, Slot, Statistics};
+use measure::Stopwatch;
 
 measure::image!(
-    Slot<RateLimit, Node<2, 0>, &ManualClock> = Slot::new(RateLimit::new(Rate::per_second(10)), Node::new(), &CLOCK),
-    |slot, now| {
-        CLOCK.set(now);
-        (slot.enter().map(drop), slot.observer().snapshot(now))
+    (RateLimit, Node<2, 0>) = (RateLimit::new(Rate::per_second(10)), Node::new()),
+    |(limit, node), now| {
+        let slot = Slot::new(limit, node, Stopwatch::at(now));
+        (slot.enter().map(drop), node.snapshot(now))
     }
 );

@@ -5,4 +5,7 @@
 
 use leapstat::{Rate, RateLimit};
 
-measure::image!(RateLimit = RateLimit::new(Rate::per_second(10)), |limit, now| limit.try_acquire(1, now));
+measure::image!(
+    RateLimit = RateLimit::new(Rate::per_second(10)),
+    |limit, now| limit.try_acquire(1, now)
+);

@@ -1,0 +1,77 @@
+//! Rate limits under more demand than they admit.
+//!
+//! Each window is then filled in its first bucket, so the total is known. One call admitted over
+//! the limit raises it, and one unit of quota lost lowers it.
+
+use leapstat::{Call, Check, Instant, Rate, RateLimit, limit::Outcome, time::Frequency};
+
+use crate::{
+    race::{Context, Scenario},
+    tally::Tally,
+};
+
+const LIMIT: u32 = 4;
+const WINDOWS: u32 = 1_000;
+
+pub static PLAIN: Scenario = Scenario {
+    name: "a rate limit admits exactly its limit through 2,000 buckets",
+    frequency: Frequency::hz(32_768),
+    end: END,
+    step: |context, now| PLAIN_DEMAND.press(context, Call::at(now)),
+    verify: || PLAIN_DEMAND.verify(),
+};
+
+pub static BORROWING: Scenario = Scenario {
+    name: "so does one that is borrowed from",
+    step: |context, now| {
+        // Borrowers turn up late in a window, so that they race with the start of the next.
+        let call = Call::at(now);
+        let is_urgent = now.as_millis() % 1_000 >= 800;
+        BORROWING_DEMAND.press(context, if is_urgent { call.prioritized() } else { call });
+    },
+    verify: || {
+        BORROWING_DEMAND.verify();
+        assert!(BORROWING_DEMAND.borrowed.shared_total() > WINDOWS / 2);
+    },
+    ..PLAIN
+};
+
+/// The end of the last window's first bucket, before anyone can borrow from another.
+const END: Instant = Instant::from_millis(WINDOWS as u64 * 1_000 - 500);
+
+static PLAIN_DEMAND: Demand = Demand::new();
+static BORROWING_DEMAND: Demand = Demand::new();
+
+struct Demand {
+    limit: RateLimit,
+    taken: Tally,
+    kept: Tally,
+    borrowed: Tally,
+}
+
+impl Demand {
+    const fn new() -> Self {
+        Self {
+            limit: RateLimit::new(Rate::per_second(LIMIT)),
+            taken: Tally::new(),
+            kept: Tally::new(),
+            borrowed: Tally::new(),
+        }
+    }
+
+    fn press(&self, context: Context, call: Call) {
+        let Ok((hold, wait)) = self.limit.acquire(&call) else {
+            return;
+        };
+        if self.taken.add(context, 1) % 7 == 1 {
+            self.limit.release(hold, &call, Outcome::Cancelled);
+        } else {
+            self.kept.add(context, 1);
+            self.borrowed.add(context, wait.is_borrowed().into());
+        }
+    }
+
+    fn verify(&self) {
+        assert_eq!(self.kept.shared_total(), LIMIT * WINDOWS);
+    }
+}

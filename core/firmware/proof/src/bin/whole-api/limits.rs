@@ -1,0 +1,67 @@
+use leapstat::{Duration, Node, limit::*};
+use proof::{any, keep};
+
+use crate::{call, call_each, now, span};
+
+const POLICY: BreakerPolicy = BreakerPolicy::new(Trigger::ErrorCount(1));
+
+pub static RATE: RateLimit = RateLimit::new(Rate::new(1, Duration::SECOND));
+static FINE_RATE: RateLimit<10> = RateLimit::sized(Rate::per_second(1));
+pub static CONCURRENCY: ConcurrencyLimit = ConcurrencyLimit::new(1);
+pub static PACER: Pacer = Pacer::new(Pace::per_second(1));
+pub static BREAKER: Breaker = Breaker::new(POLICY);
+static WATCHED_BREAKER: Breaker<fn(BreakerState, BreakerState)> =
+    Breaker::with_observer(POLICY, |from, to| keep((from, to)));
+static TRAFFIC: Node<2, 0> = Node::new();
+
+pub fn call_all() {
+    keep(RateLimit::<4>::try_sized(any(Rate::per_second(0))));
+    call_each!(&RATE; try_acquire(0, now()), reserve(0, now()), available(now()));
+    adjust(&RATE);
+    adjust(&FINE_RATE);
+
+    keep(ConcurrencyLimit::new(any(0)));
+    call_each!(&CONCURRENCY; try_acquire(), in_use());
+    adjust(&CONCURRENCY);
+
+    keep(Pacer::new(any(Pace::per_second(0))));
+    call_each!(&PACER; reserve(0, now()));
+    adjust(&PACER);
+
+    let warm_up = WarmUp::new(any(0), span());
+    call_each!(&warm_up; reserve(0, now()), current_limit(now()));
+    adjust(&warm_up);
+    let paced = WarmUp::paced(any(0), span(), span());
+    call_each!(&paced; reserve(0, now()), current_limit(now()));
+    adjust(&paced);
+
+    keep(Breaker::<(), 2>::try_with_observer(any(POLICY), ()));
+    call_each!(&BREAKER; try_acquire(now()), state());
+    check(&BREAKER);
+    check(&WATCHED_BREAKER);
+    any(()).on_change(any(BreakerState::Open), any(BreakerState::Open));
+
+    let traffic = Inbound::new(TrafficLimit::new(&TRAFFIC, Threshold::InFlight(0)));
+    call_each!(&traffic; inner());
+    check(&traffic);
+    check(&(Some(&RATE), &BREAKER, ()));
+
+    let permit = || Permit::try_new(any(&BREAKER), call());
+    keep(permit().map(|permit| any(permit).succeed(now())));
+    keep(permit().map(|permit| any(permit).fail(now())));
+    keep(permit().map(|permit| any(permit).cancel()));
+}
+
+fn adjust(limit: &impl Limit) {
+    call_each!(limit; limit(), set_limit(0));
+    check(limit);
+    check(&limit.with_limit(any(0)));
+}
+
+fn check(check: &impl Check) {
+    keep(any(check).peek(&call()));
+    if let Ok((hold, wait)) = any(check).acquire(&call()) {
+        keep(wait);
+        any(check).release(any(hold), &call(), any(Outcome::Cancelled));
+    }
+}

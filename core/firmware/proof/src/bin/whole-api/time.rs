@@ -1,0 +1,39 @@
+use core::num::NonZeroU64;
+
+use leapstat::time::*;
+use proof::{any, keep};
+
+use crate::{call_each, now, span};
+
+static MANUAL: ManualClock = ManualClock::new();
+static WIDE: TickClock = TickClock::new(Frequency::hz(32_768), || any(0));
+static NARROW: TickClock<WrappingCounter<24>> =
+    TickClock::new(Frequency::hz(32_768), WrappingCounter::new(board::ticks));
+
+pub fn call_all() {
+    keep([
+        Duration::from_micros(any(0)),
+        Duration::from_millis(any(0)),
+        Duration::from_secs(any(0)),
+    ]);
+    keep([
+        Instant::from_micros(any(0)),
+        Instant::from_millis(any(0)),
+        Instant::from_secs(any(0)),
+    ]);
+    call_each!(span(); as_micros(), as_millis(), as_secs());
+    call_each!(now(); as_micros(), as_millis(), as_secs());
+    keep((
+        span() + span(),
+        now() + span(),
+        now() - span(),
+        now() - now(),
+    ));
+    keep(Duration::from(any(core::time::Duration::from(span()))));
+
+    call_each!(Frequency::from(any(NonZeroU64::MIN)); duration_of(0));
+    call_each!(&WrappingCounter::<16, _>::new(board::ticks); ticks());
+    call_each!(&MANUAL; now(), set(now()), advance(span()));
+    call_each!(&WIDE; now());
+    call_each!(&NARROW; now(), poll_interval());
+}

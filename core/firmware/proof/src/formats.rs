@@ -1,0 +1,34 @@
+//! Compiles only if each data and error type has `defmt::Format`.
+//!
+//! CI checks that every public type is in one of the two lists.
+
+#![expect(dead_code, reason = "the types are only checked")]
+
+use leapstat::{leap::*, limit::*, slot::*, stats::*, table::*, time::*};
+
+macro_rules! data {
+    ($($type:ty),+ $(,)?) => {
+        const fn has_format<T: defmt::Format>() {}
+        const _: () = { $(has_format::<$type>();)+ };
+    };
+}
+
+data! {
+    Duration, Frequency, Instant,
+    Bucket<()>, Window, WindowError,
+    Counts, Metric, Second, Snapshot,
+    Call, Exit, Outcome, Wait, Reason, Refusal, Retry,
+    BreakerPolicy, BreakerState, Pace, Rate, Ratio, Threshold, Trigger,
+    BreakerHold, ConcurrencyHold, PacerHold, RateHold,
+    Name, TableError,
+}
+
+/// Clocks, shared state and guards, which are not data: what is logged is a reading of them.
+type NotData<'a, G> = (
+    (ManualClock, TickClock, WrappingCounter<16>),
+    (LeapArray<(), 1>, Node, NodeView<'a>, SecondCursor),
+    (Breaker, ConcurrencyLimit, Pacer, RateLimit, WarmUp),
+    (Inbound<()>, TrafficLimit<()>, WithLimit<'a, ()>),
+    (Permit<'a, ()>, Admission<G>, Entry<G>, Waiting<G>),
+    (Slot<(), (), ()>, Table<(), 1>),
+);

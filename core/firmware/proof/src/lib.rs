@@ -1,0 +1,35 @@
+//! What makes an image a proof: a panic handler that cannot be linked, and no allocator.
+//!
+//! The images are linked and inspected, never run.
+
+#![no_std]
+
+mod formats;
+
+use core::{hint::black_box, panic::PanicInfo};
+
+/// Hides a value from the optimiser, so that the proof holds for any value of its type.
+pub fn any<T>(value: T) -> T {
+    black_box(value)
+}
+
+/// Makes the optimiser keep all the code that produces a value.
+pub fn keep<T>(value: T) {
+    black_box(value);
+}
+
+/// Ends an image.
+pub fn halt() -> ! {
+    loop {
+        core::hint::spin_loop();
+    }
+}
+
+#[panic_handler]
+fn panic(_: &PanicInfo<'_>) -> ! {
+    unsafe extern "C" {
+        // Defined nowhere. The link succeeds only if nothing can reach this handler.
+        safe fn a_panic_path_survives() -> !;
+    }
+    a_panic_path_survives()
+}

@@ -1,0 +1,150 @@
+//! Describes a call, and offers the ways to start it.
+
+use std::{borrow::Cow, fmt, sync::Arc, thread};
+
+use leapstat::{Call, Clock, Duration, Instant, Refusal};
+
+use super::{Admission, Entry, Route, state::ResourceState};
+
+/// A call that has not arrived yet. By default it is outbound, with no origin and a weight of 1.
+///
+/// ```
+/// use leapstat_std::{Engine, Pace, Rule};
+///
+/// let engine = Engine::with_rules([Rule::new("mail", Pace::per_second(1_000))])?;
+/// for batch in [3, 5] {
+///     let entry = engine.call("mail").origin("newsletter").weighing(batch).enter_blocking()?;
+///     entry.finish();
+/// }
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone)]
+#[must_use = "the call is checked only when it is entered or reserved"]
+pub struct CallBuilder<'r, 'o> {
+    resource: Cow<'r, Arc<ResourceState>>,
+    /// As the caller gave it, even if `resource` is the overflow.
+    name: &'o str,
+    origin: Option<&'o str>,
+    call: Call,
+}
+
+impl<'r, 'o> CallBuilder<'r, 'o> {
+    #[inline]
+    pub(super) fn new(resource: Cow<'r, Arc<ResourceState>>, name: &'o str) -> Self {
+        Self {
+            resource,
+            name,
+            origin: None,
+            call: Call::at(Instant::ZERO),
+        }
+    }
+
+    /// Names the caller, such as a client, tenant or service. The empty name is no origin.
+    #[inline]
+    pub fn origin(mut self, origin: &'o str) -> Self {
+        self.origin = Some(origin).filter(|origin| !origin.is_empty());
+        self
+    }
+
+    /// Comes from outside, so it meets the inbound rules and counts on the inbound node.
+    #[inline]
+    pub fn inbound(mut self) -> Self {
+        self.call = self.call.inbound();
+        self
+    }
+
+    /// Counts as `weight` calls for rates and statistics.
+    #[inline]
+    pub fn weighing(mut self, weight: u32) -> Self {
+        self.call = self.call.weighing(weight);
+        self
+    }
+
+    /// May wait for room in a future bucket when a rate is full, unless started by
+    /// [`enter`](Self::enter).
+    #[inline]
+    pub fn prioritized(mut self) -> Self {
+        self.call = self.call.prioritized();
+        self
+    }
+
+    /// Is refused rather than told to wait longer than `max_wait`.
+    #[inline]
+    pub fn within(mut self, max_wait: impl Into<Duration>) -> Self {
+        self.call = self.call.within(max_wait.into());
+        self
+    }
+
+    /// Makes an entry that does not borrow its [`Resource`](super::Resource), for a spawned task.
+    #[inline]
+    pub fn owned(self) -> CallBuilder<'static, 'o> {
+        CallBuilder {
+            resource: Cow::Owned(self.resource.into_owned()),
+            name: self.name,
+            origin: self.origin,
+            call: self.call,
+        }
+    }
+
+    /// Starts the call at once.
+    ///
+    /// # Errors
+    ///
+    /// If a rule refuses it, or would have it wait.
+    #[inline]
+    pub fn enter(self) -> Result<Entry<'r>, Refusal> {
+        self.arrive(Entry::try_new)
+    }
+
+    /// Admits the call, and leaves any waiting to you.
+    ///
+    /// # Errors
+    ///
+    /// If a rule refuses it.
+    #[inline]
+    pub fn reserve(self) -> Result<Admission<'r>, Refusal> {
+        self.arrive(Admission::try_new)
+    }
+
+    /// Starts the call, putting the thread to sleep for any wait.
+    ///
+    /// # Errors
+    ///
+    /// If a rule refuses it. That is known before any waiting.
+    pub fn enter_blocking(self) -> Result<Entry<'r>, Refusal> {
+        Ok(self.reserve()?.wait(|time| thread::sleep(time.into())))
+    }
+
+    /// Starts the call, awaiting any wait on Tokio's timer. Dropping the future cancels the call.
+    ///
+    /// For another runtime, [`reserve`](Self::reserve) and then use `wait_async`.
+    ///
+    /// # Errors
+    ///
+    /// If a rule refuses it. That is known before any waiting.
+    #[cfg(feature = "tokio")]
+    pub async fn enter_async(self) -> Result<Entry<'r>, Refusal> {
+        let sleep = |time: Duration| tokio::time::sleep(time.into());
+        Ok(self.reserve()?.wait_async(sleep).await)
+    }
+
+    #[inline]
+    fn arrive<T>(
+        self,
+        admit: impl FnOnce(Route<'r>, Call) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let call = self.call.arriving(self.resource.shared.clock.now());
+        let route = Route::new(self.resource, self.origin, &call);
+        route.ask_custom_checks(self.name, self.origin, &call)?;
+        admit(route, call)
+    }
+}
+
+impl fmt::Debug for CallBuilder<'_, '_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("CallBuilder")
+            .field("resource", &self.name)
+            .field("origin", &self.origin)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,129 @@
+//! The engine: named resources, their rules and their statistics.
+
+mod book;
+mod builder;
+mod call;
+mod registry;
+mod resource;
+mod route;
+mod shared;
+mod state;
+mod stats;
+
+use std::{borrow::Cow, fmt, sync::Arc, time::SystemTime};
+
+pub use builder::EngineBuilder;
+pub use call::CallBuilder;
+use leapstat::{Clock, Instant, Refusal};
+pub use resource::Resource;
+pub use route::{Admission, Entry, Route, Waiting};
+pub use stats::Stats;
+
+use self::registry::Registry;
+use crate::rules::{Rule, RuleError};
+
+/// Guards named resources with rules, and keeps their statistics. Clones share everything.
+///
+/// ```
+/// use leapstat_std::{Engine, Metric, Rate, Rule, Statistics};
+///
+/// let engine = Engine::with_rules([Rule::new("checkout", Rate::per_second(100))])?;
+/// let checkout = engine.resource("checkout");
+///
+/// match checkout.enter() {
+///     Ok(_entry) => { /* The work. The entry records its time and outcome when it drops. */ }
+///     Err(refusal) => println!("{refusal}"),
+/// }
+/// assert_eq!(checkout.stats().minute(engine.now()).get(Metric::Pass), 1);
+/// # Ok::<(), leapstat_std::rules::RuleError>(())
+/// ```
+#[derive(Clone)]
+pub struct Engine {
+    registry: Arc<Registry>,
+}
+
+impl Engine {
+    /// An engine on the system clock, with the default caps and no rules.
+    pub fn new() -> Self {
+        Self::builder().build()
+    }
+
+    /// An engine on the system clock, with the default caps and these rules.
+    ///
+    /// # Errors
+    ///
+    /// If a rule is invalid.
+    pub fn with_rules(rules: impl IntoIterator<Item = Rule>) -> Result<Self, RuleError> {
+        let engine = Self::new();
+        engine.set_rules(rules)?;
+        Ok(engine)
+    }
+
+    /// Chooses the clock, the caps and the hooks.
+    pub fn builder() -> EngineBuilder {
+        EngineBuilder::default()
+    }
+
+    /// Replaces all rules, while serving. Each call meets either the old ones or the new ones.
+    ///
+    /// A rule that stays the same, or changes only its limit, keeps its state. Any other starts
+    /// afresh, and does not count the calls in flight, which finish against what they took.
+    ///
+    /// # Errors
+    ///
+    /// If a rule is invalid. The old rules then stay in force.
+    pub fn set_rules(&self, rules: impl IntoIterator<Item = Rule>) -> Result<(), RuleError> {
+        self.registry.set_rules(rules.into_iter().collect())
+    }
+
+    /// The rules in force, in the order given. [`Refusal::rule`] is a position among them.
+    pub fn rules(&self) -> Vec<Rule> {
+        self.registry.rules()
+    }
+
+    /// A handle to keep, which spares each call the look-up by name.
+    pub fn resource(&self, name: &str) -> Resource {
+        Resource::new(self, name)
+    }
+
+    /// Starts an ordinary call to `resource` at once.
+    ///
+    /// # Errors
+    ///
+    /// If a rule refuses it, or would have it wait.
+    #[inline]
+    pub fn enter(&self, resource: &str) -> Result<Entry<'static>, Refusal> {
+        self.call(resource).enter()
+    }
+
+    /// A call to `resource`, to be described further and then entered.
+    #[inline]
+    pub fn call<'o>(&self, resource: &'o str) -> CallBuilder<'static, 'o> {
+        CallBuilder::new(Cow::Owned(self.registry.resource(resource)), resource)
+    }
+
+    /// The time on the engine's clock, which readings of [`Stats`] take.
+    #[inline]
+    pub fn now(&self) -> Instant {
+        self.registry.shared.clock.now()
+    }
+
+    /// The wall time of `instant`. A clock of your own is taken to count from the Unix epoch.
+    pub fn system_time(&self, instant: Instant) -> SystemTime {
+        self.registry.shared.clock.system_time(instant)
+    }
+}
+
+impl Default for Engine {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl fmt::Debug for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Engine")
+            .field("clock", &self.registry.shared.clock)
+            .finish_non_exhaustive()
+    }
+}

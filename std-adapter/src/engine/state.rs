@@ -1,0 +1,106 @@
+//! Everything that an engine keeps for one resource.
+
+use std::sync::{
+    Arc,
+    atomic::{
+        AtomicBool,
+        Ordering::{Acquire, Release},
+    },
+};
+
+use arc_swap::{ArcSwapOption, Guard};
+use leapstat::Instant;
+
+use super::shared::{CustomObserver, Shared};
+use crate::{
+    enforce::RuleSet,
+    stats::StripedNode,
+    table::{Expire, Key},
+};
+
+pub(super) struct ResourceState {
+    pub(super) shared: Arc<Shared>,
+    pub(super) node: Arc<StripedNode>,
+    pub(super) observers: Box<[CustomObserver]>,
+    /// The rules that it started with. They live as long as it does, so that a call needs no atomic
+    /// write to keep them alive until they are first replaced.
+    first_rules: RuleSet,
+    later_rules: ArcSwapOption<RuleSet>,
+    /// Set with release after `later_rules`, and read with acquire before it.
+    has_later_rules: AtomicBool,
+}
+
+/// Keeps the rules that a call met, until it ends.
+pub(super) struct RulesInUse(Guard<Option<Arc<RuleSet>>>);
+
+impl ResourceState {
+    pub(super) fn new(shared: &Arc<Shared>, node: Arc<StripedNode>, rules: RuleSet) -> Self {
+        let factories = shared.observers.iter();
+        Self {
+            observers: factories.filter_map(|make| make(node.resource())).collect(),
+            shared: shared.clone(),
+            node,
+            first_rules: rules,
+            later_rules: ArcSwapOption::empty(),
+            has_later_rules: AtomicBool::new(false),
+        }
+    }
+
+    #[inline]
+    pub(super) fn name(&self) -> &str {
+        self.node.resource()
+    }
+
+    #[inline]
+    pub(super) fn current_rules(&self) -> RulesInUse {
+        RulesInUse(if self.has_later_rules.load(Acquire) {
+            self.later_rules.load()
+        } else {
+            Guard::from_inner(None)
+        })
+    }
+
+    #[inline]
+    pub(super) fn rules<'a>(&'a self, in_use: &'a RulesInUse) -> &'a RuleSet {
+        in_use.0.as_deref().unwrap_or(&self.first_rules)
+    }
+
+    /// Puts in force what `revise` makes of the current rules. Callers must take turns.
+    pub(super) fn revise_rules(&self, revise: impl FnOnce(&RuleSet) -> RuleSet) {
+        let in_use = self.current_rules();
+        let revised = revise(self.rules(&in_use));
+        if !revised.is_same(self.rules(&in_use)) {
+            self.later_rules.store(Some(Arc::new(revised)));
+            self.has_later_rules.store(true, Release);
+        }
+    }
+
+    /// Each origin's node holds the resource's name, so no other name can have that address.
+    pub(super) fn origin_key<'a>(&self, origin: &'a str) -> Key<'a> {
+        Key {
+            space: Arc::as_ptr(self.node.resource()).addr() as u64,
+            name: origin,
+        }
+    }
+
+    /// The node that counts the calls from `origin`.
+    pub(super) fn origin_node(&self, origin: &str, now: Instant) -> Arc<StripedNode> {
+        let Shared {
+            pool,
+            origin_nodes,
+            origin_overflow,
+            ..
+        } = &*self.shared;
+        let make = || StripedNode::new(pool, self.node.resource().clone(), Some(origin));
+        (!crate::stats::is_reserved(origin))
+            .then(|| origin_nodes.get_or_insert(self.origin_key(origin), now, make))
+            .flatten()
+            .unwrap_or_else(|| origin_overflow.clone())
+    }
+}
+
+impl Expire for ResourceState {
+    fn is_idle(&self, now: Instant) -> bool {
+        self.node.is_idle(now) && self.rules(&self.current_rules()).is_idle(now)
+    }
+}

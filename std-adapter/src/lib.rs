@@ -1,0 +1,34 @@
+//! Rate limits, circuit breakers and sliding-window statistics for servers.
+//!
+//! This crate adds named resources, a system clock and integrations to the lock-free [`leapstat`]
+//! core, which makes every decision. Start at [`Engine`] and [`Rule`].
+
+#![forbid(unsafe_code)]
+
+mod clock;
+mod enforce;
+mod engine;
+mod per_origin;
+pub mod rules;
+mod stats;
+mod table;
+
+pub use leapstat;
+#[doc(no_inline)]
+pub use leapstat::{
+    BreakerPolicy, Call, Clock, Duration, Instant, ManualClock, Metric, Observer, Pace, Rate,
+    RateLimit, Ratio, Reason, Refusal, Statistics, Window,
+    limit::{BreakerState, Retry, Threshold},
+};
+
+#[doc(no_inline)]
+pub use crate::rules::{Policy, Rule};
+pub use crate::{
+    clock::SystemClock,
+    enforce::BreakerChange,
+    engine::{
+        Admission, CallBuilder, Engine, EngineBuilder, Entry, Resource, Route, Stats, Waiting,
+    },
+    per_origin::PerOriginRate,
+    stats::{INBOUND, OVERFLOW},
+};

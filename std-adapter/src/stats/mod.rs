@@ -1,0 +1,17 @@
+//! The nodes that an engine records into.
+
+mod stripe;
+mod striped;
+
+pub(crate) use stripe::{StripeId, StripePool};
+pub(crate) use striped::StripedNode;
+
+/// The resource name under which all inbound calls are counted together.
+pub const INBOUND: &str = "__total_inbound_traffic__";
+
+/// The name under which resources and origins are counted when there is no room for their own.
+pub const OVERFLOW: &str = "__overflow__";
+
+pub(crate) fn is_reserved(name: &str) -> bool {
+    name == INBOUND || name == OVERFLOW
+}

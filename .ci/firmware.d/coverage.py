@@ -26,7 +26,7 @@ def main():
     formats = "proof/src/formats.rs"
     require("types", types, formats, re.findall(r"\w+", text_of([Path(formats)])))
 
-    traits = "".join(re.findall(r"^pub trait .*?^}", core, re.M | re.S))
+    traits = "".join(re.findall(r"^pub trait [^}\n]*\n.*?^}", core, re.M | re.S))
     functions = set(re.findall(r"\bpub (?:const |async )?fn (\w+)", core))
     functions |= set(re.findall(r"\bfn (\w+)", traits))
     whole_api = "proof/src/bin/whole-api"

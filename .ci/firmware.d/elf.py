@@ -27,7 +27,7 @@ def instructions(image):
     for line in output_of("llvm-objdump", "-dC", "--no-show-raw-insn", image):
         if label := re.fullmatch(r"[0-9a-f]+ <(.*)>:", line):
             function = function if label[1].startswith(("$", ".L")) else label[1]
-        elif code := re.match(r" *([0-9a-f]+): +\t(\S+)\t?(.*)", line):
+        elif code := re.match(r" *([0-9a-f]+): +\t(\S+)\s*(.*)", line):
             found.append(Instruction(int(code[1], 16), function, code[2], code[3]))
     if not found:
         raise ValueError(f"{image} has no instructions")

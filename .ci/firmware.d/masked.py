@@ -13,8 +13,8 @@ import elf
 
 BUDGET = 30
 
-MASK = re.compile(r"cpsid i|csrrci \w+, mstatus, 8|csrci mstatus, 8")
-UNMASK = re.compile(r"msr primask, |csrsi mstatus, 8|csrs mstatus, ")
+MASK = re.compile(r"cpsid i|csrrci? \w+, mstatus, ")
+UNMASK = re.compile(r"msr primask, |csrsi? mstatus, ")
 JUMP = re.compile(r"(b|b\.w|j) ")
 BRANCH = re.compile(r"(cbn?z|b(eq|ne|hs|lo|mi|pl|hi|ls|ge|lt|gt|le)[uz]?(\.w)?) ")
 LEAVE = re.compile(r"(blx?|bx\w*|tb[bh]|jalr?|jr|m?ret)\b|pop.*pc|\w+(\.w)? pc,")
@@ -34,8 +34,11 @@ class Code:
         if JUMP.match(text):
             return [target]
         # RISC-V skips the unmasking if interrupts were masked before, by someone else.
-        ends = [way for way in (index + 1, target) if self.text[way].startswith("csrsi mstatus")]
+        ends = [way for way in (index + 1, target) if self.enables_at_once(way)]
         return ends or [index + 1, target]
+
+    def enables_at_once(self, index):
+        return re.match(r"(li [^;]*;)?csrsi? mstatus", ";".join(self.text[index : index + 2]))
 
     def longest_from(self, index, path=()):
         """The most instructions from this one to the unmasking, both included."""

@@ -37,9 +37,18 @@ impl<T: Copy + PartialEq> Emulated<T> {
         _: Ordering,
         _: Ordering,
     ) -> Result<T, T> {
-        self.with(|word| match word.get() {
-            found if found == expected => Ok(word.replace(new)),
+        match self.replace_if(expected, new) {
+            found if found == expected => Ok(found),
             found => Err(found),
+        }
+    }
+
+    /// Inlined, it would let the optimiser move the work of computing `new` into the section.
+    #[inline(never)]
+    fn replace_if(&self, expected: T, new: T) -> T {
+        self.with(|word| match word.get() {
+            found if found == expected => word.replace(new),
+            found => found,
         })
     }
 

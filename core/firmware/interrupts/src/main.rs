@@ -9,6 +9,8 @@ mod race;
 mod scenarios;
 mod tally;
 
+use core::panic::PanicInfo;
+
 use semihosting::{println, process};
 
 fn main() -> ! {
@@ -17,6 +19,13 @@ fn main() -> ! {
     }
     println!("test result: ok. {} passed", scenarios::ALL.len());
     process::exit(0)
+}
+
+#[panic_handler]
+fn panic(info: &PanicInfo<'_>) -> ! {
+    board::stop_interrupts();
+    println!("FAILED\n{info}");
+    process::exit(101)
 }
 
 board::main!(main);

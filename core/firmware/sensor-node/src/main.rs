@@ -34,6 +34,7 @@ static CLOCK: NodeClock = TickClock::new(
 );
 
 type NodeClock = TickClock<WrappingCounter<24>>;
+type LoggingBreaker = Breaker<fn(BreakerState, BreakerState)>;
 /// A resource: its checks, and statistics without the minute window, which would take 4 KiB.
 type Resource<Checks> = Slot<Checks, Node<2, 0>, &'static NodeClock>;
 
@@ -43,7 +44,7 @@ static UPLINK: Resource<RateLimit> = Slot::new(
     &CLOCK,
 );
 
-static BUS: Resource<Breaker<fn(BreakerState, BreakerState)>> = Slot::new(
+static BUS: Resource<LoggingBreaker> = Slot::new(
     Breaker::with_observer(
         BreakerPolicy::error_ratio(Ratio::percent(30))
             .with_window(Window::new(Duration::SECOND, 4))

@@ -39,7 +39,7 @@ pub fn call_all() {
     call_each!(&BREAKER; try_acquire(now()), state());
     check(&BREAKER);
     check(&WATCHED_BREAKER);
-    any(()).on_change(any(BreakerState::Open), any(BreakerState::Open));
+    any(&()).on_change(any(BreakerState::Open), any(BreakerState::Open));
 
     let traffic = Inbound::new(TrafficLimit::new(&TRAFFIC, Threshold::InFlight(0)));
     call_each!(&traffic; inner());

@@ -1,4 +1,4 @@
-use leapstat::{Duration, LeapArray, Table, stats::*};
+use leapstat::{Duration, LeapArray, Table, leap::Event, stats::*};
 use proof::{any, keep};
 
 use crate::{call_each, now, span};
@@ -12,6 +12,7 @@ static ORIGINS: Table<Node<2, 0>, 2> = Table::named(["gate"], [const { Node::new
 static EXPORTED: SecondCursor = SecondCursor::new();
 
 pub fn call_all() {
+    call_each!(Frame::Sent; index());
     keep(LeapArray::<Frame, 3>::try_new(span()));
     call_each!(
         &FRAMES;

@@ -6,7 +6,7 @@
 //!
 //! # Orderings
 //!
-//! Every write releases and every load acquires, for two pairings:
+//! Every write releases, for two pairings:
 //!
 //! - The reset's release publishes the sweep, so whoever acquires a header finds no counter more
 //!   than one generation behind it.
@@ -17,7 +17,7 @@ use super::{
     BucketNumber, Row,
     word::{Counter, Header},
 };
-use crate::atomic::{AcqRel, Acquire, AtomicU64, Release};
+use crate::atomic::{Acquire, AtomicU64, Relaxed, Release};
 
 /// `repr(C)` keeps the header next to the first, busiest counters.
 #[derive(Debug)]
@@ -56,18 +56,19 @@ impl<R: Row> Cell<R> {
         }
     }
 
-    /// Empties the cell for bucket `number`, and says so, unless its header is no longer `header`.
-    pub(super) fn reset(&self, header: Header, number: BucketNumber) -> bool {
+    /// Empties the cell for bucket `number`, unless someone else has emptied it since `header`.
+    pub(super) fn reset(&self, header: Header, number: BucketNumber) {
         let empty = Counter::new(0, header.generation()).0;
         for counter in self.counters.as_ref() {
             // The sweep. It retries, as a stalled add can still change a counter that is behind.
-            let _ = counter.fetch_update(AcqRel, Acquire, |word| {
+            let _ = counter.fetch_update(Release, Relaxed, |word| {
                 Counter(word).is_behind(header).then_some(empty)
             });
         }
-        self.header
-            .compare_exchange(header.0, header.reset_to(number).0, Release, Acquire)
-            .is_ok()
+        let next = header.reset_to(number);
+        let _ = self
+            .header
+            .compare_exchange(header.0, next.0, Release, Relaxed);
     }
 
     /// Adds to the bucket of `header`, or to a newer one if the cell has been reset since.
@@ -80,7 +81,7 @@ impl<R: Row> Cell<R> {
             return self.add_by_cas(event, amount);
         }
         // Adding before looking moves a contended cache line once instead of twice.
-        let before = Counter(counter.fetch_add(Counter::increment(amount), AcqRel));
+        let before = Counter(counter.fetch_add(Counter::increment(amount), Release));
         if before.is_behind(header) || before.is_saturated() {
             // The add went to a count that nobody reads, or must be cut back to the maximum.
             self.add_by_cas(event, amount);
@@ -96,7 +97,7 @@ impl<R: Row> Cell<R> {
     #[inline]
     pub(super) fn raise(&self, header: Header, event: usize, value: u64) {
         let is_lower =
-            |counter: &AtomicU64| Counter(counter.load(Acquire)).count_in(header) < value;
+            |counter: &AtomicU64| Counter(counter.load(Relaxed)).count_in(header) < value;
         if self.counters.as_ref().get(event).is_some_and(is_lower) {
             self.update(event, |_, count| (count < value).then_some(value));
         }
@@ -108,7 +109,7 @@ impl<R: Row> Cell<R> {
         let Some(counter) = self.counters.as_ref().get(event) else {
             return;
         };
-        let _ = counter.fetch_update(AcqRel, Acquire, |word| {
+        let _ = counter.fetch_update(Release, Acquire, |word| {
             // Loaded after the counter, so it is not older than it. If it is newer by more than one
             // generation, a sweep has changed the counter and the CAS fails.
             let header = self.header();

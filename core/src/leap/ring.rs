@@ -87,16 +87,12 @@ impl<'a, R: Row> Ring<'a, R> {
     /// Empties every cell, but none once `allowed` has stopped holding.
     pub(crate) fn clear_while(self, allowed: impl Fn() -> bool) {
         for cell in self.cells {
-            loop {
-                // Loaded before asking: if anyone else clears the cell after that, the reset fails.
-                let header = cell.header();
-                if !allowed() {
-                    return;
-                }
-                if cell.reset(header, header.number()) {
-                    break;
-                }
+            // Loaded before asking: if anyone else empties the cell after that, the reset fails.
+            let header = cell.header();
+            if !allowed() {
+                return;
             }
+            cell.reset(header, header.number());
         }
     }
 

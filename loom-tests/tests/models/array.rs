@@ -170,6 +170,18 @@ fn large_adds_race_resets() {
         .check(|array, _| assert_holds(count(array, 2), 4 * LARGE + 1, LARGE));
 }
 
+/// It must not pair the swept counter with an older header, and so put the counter further behind.
+#[test]
+fn a_large_add_races_a_sweep() {
+    Model::new(|| TwoEvents::new(span(1)))
+        .caller(|array| array.add(Traffic::Rare, LARGE, at(0)))
+        .caller(|array| (1..=2).for_each(|lap| array.add(Traffic::Busy, 1, at(lap))))
+        .check(|array, _| {
+            array.add(Traffic::Rare, 1, at(2));
+            assert_holds(array.sum(Traffic::Rare, at(2)), 1, LARGE);
+        });
+}
+
 #[test]
 fn a_count_saturates_and_never_wraps() {
     const NEARLY: u64 = OneCell::MAX_COUNT - 1;

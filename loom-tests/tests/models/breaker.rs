@@ -156,6 +156,19 @@ fn an_abandoned_probe_frees_one_place() {
 }
 
 #[test]
+fn a_replaced_probe_does_not_pass_for_one_with_the_same_deadline() {
+    let setup = || {
+        let rig = Rig::probed();
+        drop(rig.breaker.try_acquire(at(2)).unwrap());
+        rig
+    };
+    Model::new(setup)
+        .caller(|rig| rig.end_stalled(success()))
+        .caller(|rig| rig.enter(1).is_some())
+        .check(|rig, _| rig.assert_is(HalfOpen));
+}
+
+#[test]
 fn only_the_probe_decides() {
     let setup = || {
         let rig = Rig::closed();

@@ -135,21 +135,30 @@ fn a_cancelled_turn_frees_no_other() {
         });
 }
 
-/// Cold, it admits 2 a second. Each second at that rate takes 2 of its 12 tokens, and the limit is
-/// 3 only once 4 have gone: so it would be 3 already if two callers each took them.
+/// It admits 2 a second while it has 10 tokens or more, 3 with 8, and 6 with 6. Two passes have
+/// left it 10 for second 1.
+fn warming() -> WarmUp {
+    let warm_up = WarmUp::new(6, span(2));
+    warm_up.reserve(2, at(0)).unwrap();
+    warm_up
+}
+
 #[test]
 fn a_second_warms_a_limit_once() {
-    let used = || {
-        let warm_up = WarmUp::new(6, span(2));
-        warm_up.reserve(2, at(0)).unwrap();
-        warm_up
-    };
-    Model::new(used)
+    Model::new(warming)
         .caller(|warm_up| warm_up.reserve(2, at(1)).is_ok())
         .caller(|warm_up| warm_up.reserve(1, at(1)).is_ok())
-        .preemptions(1)
         .check(|warm_up, results| {
             assert_eq!(warm_up.current_limit(at(1)), 2);
             assert_eq!(successes(results), 1);
         });
+}
+
+#[test]
+fn a_stalled_call_undoes_no_warming() {
+    Model::new(warming)
+        .caller(|warm_up| warm_up.reserve(7, at(1)).is_ok())
+        .caller(|warm_up| (1..=2).all(|second| warm_up.reserve(2, at(second)).is_ok()))
+        .preemptions(1)
+        .check(|warm_up, _| assert_eq!(warm_up.current_limit(at(3)), 6));
 }

@@ -17,7 +17,7 @@ use self::state::{
 };
 use super::{Call, Check, Exit, Outcome, Permit, Reason, Refusal, Retry, Wait};
 use crate::{
-    atomic::{AcqRel, Acquire, AtomicU32, AtomicU64, SeqCst, fence},
+    atomic::{Acquire, AtomicU32, AtomicU64, Relaxed, Release, SeqCst, fence},
     leap::{Cell, Ring, WindowError, valid},
     time::Instant,
 };
@@ -147,7 +147,7 @@ impl<O: BreakerObserver, const CAPACITY: usize> Breaker<O, CAPACITY> {
     fn change(&self, from: Word, state: BreakerState, time: Instant) -> Option<Word> {
         let to = from.then(state, time);
         self.state
-            .compare_exchange(from.0, to.0, AcqRel, Acquire)
+            .compare_exchange(from.0, to.0, Release, Relaxed)
             .ok()?;
         if from.state() != state {
             self.observer.on_change(from.state(), state);

@@ -103,6 +103,16 @@ fn a_borrower_races_the_start_of_its_bucket() {
 }
 
 #[test]
+fn a_late_call_is_admitted_to_a_bucket_that_has_started() {
+    Race::on(rate(2, 2)).check(&[&[take(1, 0)], &[take(1, 1)]], |calls| calls.len() == 2);
+    Race::on(rate(4, 2))
+        .after(&[take(4, 0), borrow(1, 1)])
+        .check(&[&[take(1, 2), take(1, 1)], &[borrow(1, 1)]], |calls| {
+            calls.len() == 3
+        });
+}
+
+#[test]
 fn a_give_back_races_an_advance() {
     Race::on(rate(4, 2))
         .after(&[take(1, 0)])
@@ -173,6 +183,14 @@ fn the_time_to_retry_is_right_during_an_advance() {
 
 /// After this many buckets and an even number of advances, a stamp comes round again.
 const STAMP_CYCLE: u64 = 1 << 22;
+
+#[test]
+fn one_advance_of_a_whole_stamp_cycle_empties_the_window() {
+    let one = &[take(1, STAMP_CYCLE)];
+    Race::on(rate(1, 2))
+        .after(&[take(1, 0)])
+        .check(&[one, one], |calls| calls.len() == 1);
+}
 
 #[test]
 fn a_tally_from_a_whole_stamp_cycle_ago_is_not_taken_for_new() {

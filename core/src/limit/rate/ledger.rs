@@ -36,8 +36,6 @@ pub(super) struct Standing<'a> {
     pub(super) cursor: Cursor,
     /// Saturates only if a give-back and an admission both overlap the reading.
     used: u32,
-    /// The weight in the bucket that leaves the window next.
-    oldest: u32,
     newest: Tally,
     newest_word: &'a AtomicU64,
 }
@@ -99,21 +97,21 @@ impl<const CAPACITY: usize> Ledger<CAPACITY> {
 
     #[inline]
     fn words(&self) -> impl Iterator<Item = &AtomicU64> {
-        self.tallies.iter().take(self.buckets.into())
+        self.tallies
+            .get(..self.buckets.into())
+            .unwrap_or(&[])
+            .iter()
     }
 
     /// Reads the ledger, first finishing any advance that is under way.
     #[inline]
     pub(super) fn standing(&self) -> Standing<'_> {
-        // Read once: a critical section makes the compiler load fields again.
-        let oldest_age = self.buckets - 1;
         'read: loop {
             let cursor = Cursor(self.cursor.load(Acquire));
-            // `newest` and `oldest` are replaced below, as exactly one tally has each age.
+            // `newest` is replaced below, as exactly one tally has each age.
             let mut standing = Standing {
                 cursor,
                 used: 0,
-                oldest: 0,
                 newest: Tally::initial(0),
                 newest_word: &self.cursor,
             };
@@ -126,9 +124,6 @@ impl<const CAPACITY: usize> Ledger<CAPACITY> {
                 standing.used = standing.used.saturating_add(tally.count());
                 if tally.age() == 0 {
                     (standing.newest, standing.newest_word) = (tally, word);
-                }
-                if tally.age() == oldest_age {
-                    standing.oldest = tally.count();
                 }
             }
             return standing;
@@ -178,8 +173,6 @@ impl<const CAPACITY: usize> Ledger<CAPACITY> {
     pub(super) fn buckets_until_room(&self, standing: &Standing<'_>, room: u32) -> Option<u8> {
         if standing.used <= room {
             Some(0)
-        } else if standing.used - standing.oldest <= room {
-            Some(1)
         } else if standing.newest.count() > room {
             Some(self.buckets)
         } else {
@@ -187,17 +180,19 @@ impl<const CAPACITY: usize> Ledger<CAPACITY> {
         }
     }
 
-    /// Bisects between one bucket ahead, which has no room, and a whole window, which has.
+    /// Bisects between now, which has no room, and when only the newest tally is left, which has.
     #[inline(never)]
     fn search_for_room(&self, cursor: Cursor, room: u32) -> Option<u8> {
-        let (mut full, mut free) = (1_u8, self.buckets);
+        let (mut full, mut free) = (0_u8, self.buckets - 1);
+        // Under steady load the very next bucket has room, so that is tried first.
+        let mut middle = 1;
         while full + 1 < free {
-            let middle = full.midpoint(free);
             if self.used_after(cursor, middle.into())? <= room {
                 free = middle;
             } else {
                 full = middle;
             }
+            middle = full.midpoint(free);
         }
         Some(free)
     }

@@ -157,6 +157,21 @@ impl<const CAPACITY: usize> RateLimit<CAPACITY> {
         standing.is_borrowed() && self.bucket.until(standing.number(), now) > Duration::ZERO
     }
 
+    #[inline]
+    fn is_current(&self, standing: &Standing<'_>, now: Instant) -> bool {
+        self.bucket.until(standing.number() + 1, now) > Duration::ZERO
+    }
+
+    /// Whether the newest bucket has not ended, and takes `call` without a wait.
+    ///
+    /// That holds for a late call too: another has seen the bucket start, so it has.
+    #[inline]
+    fn fits_at_once(&self, standing: &Standing<'_>, limit: u32, call: &Call) -> bool {
+        self.is_current(standing, call.arrival())
+            && standing.used() + u64::from(call.weight()) <= limit.into()
+            && !self.is_lent(standing, call.arrival())
+    }
+
     /// The decision, which writes nothing.
     #[inline]
     fn plan(&self, standing: &Standing<'_>, limit: u32, call: &Call) -> Result<Plan, Refusal> {
@@ -166,10 +181,7 @@ impl<const CAPACITY: usize> RateLimit<CAPACITY> {
             .checked_sub(call.weight())
             .ok_or(refuse(Retry::Never))?;
 
-        let is_current = self.bucket.until(newest + 1, now) > Duration::ZERO;
-        let fits = standing.used() <= room.into();
-        if is_current && fits && !self.is_lent(standing, now) {
-            // A late call lands here too: another has seen this bucket start, so it has.
+        if self.fits_at_once(standing, limit, call) {
             return Ok(Plan::Here(Wait::NONE));
         }
 
@@ -177,7 +189,7 @@ impl<const CAPACITY: usize> RateLimit<CAPACITY> {
             return Ok(Plan::Overtaken);
         };
         let mut earliest = newest + u64::from(ahead);
-        if !is_current {
+        if !self.is_current(standing, now) {
             earliest = earliest.max(self.bucket.number_at(now));
         }
         let wait = self.bucket.until(earliest, now);
@@ -214,6 +226,14 @@ impl<const CAPACITY: usize> Counted for RateLimit<CAPACITY> {
     fn acquire_up_to(&self, limit: u32, call: &Call) -> Result<(RateHold, Wait), Refusal> {
         loop {
             let standing = self.ledger.standing();
+            // `plan` would say the same, but this shortcut spares a small chip a sixth of the work.
+            if self.fits_at_once(&standing, limit, call) {
+                if standing.try_add(call.weight(), false) {
+                    return Ok((RateHold(standing.number()), Wait::NONE));
+                }
+                back_off();
+                continue;
+            }
             match self.plan(&standing, limit, call)? {
                 Plan::Here(wait) if standing.try_add(call.weight(), wait.is_borrowed()) => {
                     return Ok((RateHold(standing.number()), wait));

@@ -84,6 +84,7 @@ impl<R: Row> Cell<R> {
         let before = Counter(counter.fetch_add(Counter::increment(amount), Release));
         if before.is_behind(header) || before.is_saturated() {
             // The add went to a count that nobody reads, or must be cut back to the maximum.
+            // Uncut, it would wrap after 2²³ more adds: too many for loom, so a stress test shows it.
             self.add_by_cas(event, amount);
         }
     }

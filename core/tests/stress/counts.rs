@@ -6,10 +6,11 @@
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 
 use leapstat::{
-    Admission, Call, ConcurrencyLimit, LeapArray, Metric, Node, Rate, RateLimit, Slot, Statistics,
+    Admission, Call, ConcurrencyLimit, Instant, LeapArray, Metric, Node, Rate, RateLimit, Slot,
+    Statistics,
 };
 
-use crate::{Traffic, bucket_of, window};
+use crate::{Traffic, bucket_of, together, window};
 
 const CELLS: usize = 1_000;
 const CALLS_PER_BUCKET: u64 = 10;
@@ -109,6 +110,18 @@ pub(crate) fn node(laps: usize) -> String {
 #[test]
 fn an_array_counts_every_add() {
     array(100);
+}
+
+/// The largest amounts that are added without looking, and enough of them to wrap the word.
+#[test]
+fn a_saturated_count_never_wraps() {
+    type Counter = LeapArray<(), 1>;
+    let array = Counter::new(window(1).length());
+    array.add((), u64::MAX, Instant::ZERO);
+    together(2, || {
+        (0..=1 << 22).for_each(|_| array.add((), 1 << 24, Instant::ZERO))
+    });
+    assert_eq!(array.sum((), Instant::ZERO), Counter::MAX_COUNT);
 }
 
 #[test]

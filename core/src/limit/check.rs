@@ -178,6 +178,10 @@ macro_rules! tuple {
 
             #[inline]
             fn acquire(&self, call: &Call) -> Result<(Self::Hold, Wait), Refusal> {
+                // A borrow shuts out ordinary calls even after it is given back, so look first.
+                if call.is_prioritized() {
+                    self.peek(call)?;
+                }
                 chain!(self: $($index)+).acquire(call)
             }
 

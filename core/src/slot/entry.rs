@@ -42,13 +42,7 @@ impl<G: Gate> Entry<G> {
 
     #[inline]
     fn admit(gate: G, call: Call) -> Result<Self, Refusal> {
-        // A borrow shuts out ordinary calls even after it is given back, so look before taking.
-        let looked = if call.is_prioritized() {
-            gate.checks().peek(&call)
-        } else {
-            Ok(())
-        };
-        match looked.and_then(|()| gate.checks().acquire(&call)) {
+        match gate.checks().acquire(&call) {
             Ok((hold, wait)) => Ok(Self {
                 gate,
                 call,
@@ -131,7 +125,7 @@ impl<G: Gate> fmt::Debug for Entry<G> {
     }
 }
 
-/// An admitted call that must not start yet. Dropping it gives back everything that it took.
+/// An admitted call that must not start yet. Dropping it [cancels](Outcome::Cancelled) the call.
 #[must_use = "dropping this cancels the call"]
 pub struct Waiting<G: Gate>(Entry<G>);
 

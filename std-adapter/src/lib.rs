@@ -18,7 +18,7 @@ pub use leapstat;
 pub use leapstat::{
     BreakerPolicy, Call, Clock, Duration, Instant, ManualClock, Metric, Observer, Pace, Rate,
     RateLimit, Ratio, Reason, Refusal, Statistics, Window,
-    limit::{BreakerState, Retry, Threshold},
+    limit::{BreakerState, Outcome, Retry, Threshold, Wait},
 };
 
 #[doc(no_inline)]

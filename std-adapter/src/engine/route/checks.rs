@@ -88,6 +88,9 @@ impl Check for Checks<'_> {
 
     #[inline]
     fn acquire(&self, call: &Call) -> Result<(Holds, Wait), Refusal> {
+        if call.is_prioritized() {
+            self.peek(call)?;
+        }
         let (mut holds, mut longest) = (Holds(SmallVec::new()), Wait::NONE);
         for step in self.steps(call) {
             match step.acquire(call) {

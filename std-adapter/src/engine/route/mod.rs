@@ -25,7 +25,7 @@ pub type Entry<'r> = leapstat::Entry<Route<'r>>;
 /// A call that every rule has admitted, and that may have to wait.
 pub type Admission<'r> = leapstat::Admission<Route<'r>>;
 
-/// An admitted call that must not start yet. Dropping it gives back everything that it took.
+/// An admitted call that must not start yet. Dropping it cancels the call.
 pub type Waiting<'r> = leapstat::slot::Waiting<Route<'r>>;
 
 /// What ties an [`Entry`] to its engine. There is no need to name or use it.

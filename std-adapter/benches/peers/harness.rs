@@ -1,0 +1,76 @@
+//! Times pieces of work in alternation, so that a noisy machine affects them alike.
+
+use std::{
+    hint::black_box,
+    sync::Barrier,
+    thread,
+    time::{Duration, Instant},
+};
+
+const ROUNDS: usize = 21;
+const SAMPLE_TIME: Duration = Duration::from_millis(15);
+const TRIAL_CALLS: usize = 20_000;
+
+/// Something to time. It makes so many calls on each of its threads, and returns how long it took.
+pub(crate) struct Work<'a> {
+    pub(crate) label: &'static str,
+    run: Box<dyn Fn(usize) -> Duration + 'a>,
+}
+
+impl<'a> Work<'a> {
+    /// `call` gets a running number and says whether the outcome was the intended one.
+    pub(crate) fn new(
+        label: &'static str,
+        threads: usize,
+        call: impl Fn(usize) -> bool + Sync + 'a,
+    ) -> Self {
+        let run = move |calls| {
+            let start = Barrier::new(threads);
+            let work = || {
+                start.wait();
+                time(label, calls, &call)
+            };
+            thread::scope(|scope| {
+                let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
+                let own = work();
+                let others = others.into_iter().map(|other| other.join().unwrap());
+                others.fold(own, Duration::max)
+            })
+        };
+        Self {
+            label,
+            run: Box::new(run),
+        }
+    }
+
+    fn nanos_per_call(&self, calls: usize) -> f64 {
+        (self.run)(calls).as_nanos() as f64 / calls as f64
+    }
+}
+
+fn time(label: &str, calls: usize, call: &impl Fn(usize) -> bool) -> Duration {
+    let start = Instant::now();
+    let intended = (0..calls).filter(|&index| call(black_box(index))).count();
+    let elapsed = start.elapsed();
+    assert_eq!(intended, calls, "{label} did not do what it claims");
+    elapsed
+}
+
+/// The median time of each piece of work, in nanoseconds per call per thread.
+pub(crate) fn medians(works: &[Work<'_>]) -> Vec<f64> {
+    let calls_for = |work: &Work<'_>| {
+        (SAMPLE_TIME.as_nanos() as f64 / work.nanos_per_call(TRIAL_CALLS)) as usize
+    };
+    let calls: Vec<usize> = works.iter().map(calls_for).collect();
+    let mut samples = vec![Vec::new(); works.len()];
+    for _ in 0..ROUNDS {
+        for ((work, &calls), samples) in works.iter().zip(&calls).zip(&mut samples) {
+            samples.push(work.nanos_per_call(calls.max(1)));
+        }
+    }
+    let median = |mut samples: Vec<f64>| {
+        samples.sort_by(f64::total_cmp);
+        samples[ROUNDS / 2]
+    };
+    samples.into_iter().map(median).collect()
+}

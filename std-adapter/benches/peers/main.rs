@@ -1,0 +1,28 @@
+//! Our time per call beside the peers', in one process, through public APIs and on real clocks.
+//!
+//! `cargo bench -p leapstat-std --bench peers [NAME]` runs the rows whose name contains `NAME`.
+
+mod harness;
+mod rows;
+
+use std::env;
+
+fn main() {
+    let filter = env::args().skip(1).find(|argument| argument != "--bench");
+    let is_wanted = |name: &str| filter.as_ref().is_none_or(|filter| name.contains(filter));
+
+    let mut ratios = Vec::new();
+    println!("{:<14} {:<48} {:>9}", "row", "work", "ns/call");
+    for (name, row) in rows::ALL.iter().filter(|(name, _)| is_wanted(name)) {
+        let works = row();
+        let medians = harness::medians(&works);
+        for (work, nanos) in works.iter().zip(&medians) {
+            println!("{name:<14} {:<48} {nanos:>9.1}", work.label);
+        }
+        ratios.push((name, medians[0] / medians[1]));
+    }
+    println!();
+    for (name, ratio) in ratios {
+        println!("ratio {name} {ratio:.3}");
+    }
+}

@@ -1,0 +1,227 @@
+//! Each row is our work, then its baseline, then anything else worth seeing beside them.
+
+use std::{
+    hint::black_box,
+    num::NonZeroU32,
+    sync::{
+        Arc, Once,
+        atomic::{AtomicU64, Ordering::Relaxed},
+    },
+};
+
+use governor::{Quota, RateLimiter};
+use leapstat::LeapArray;
+use leapstat_std::{
+    BreakerPolicy, Clock, Duration, Engine, Instant, PerOriginRate, Policy, Rate, RateLimit, Ratio,
+    Rule, Statistics, SystemClock,
+};
+use sentinel_core::{EntryBuilder, flow};
+
+use crate::harness::Work;
+
+type Row = Vec<Work<'static>>;
+type NamedRow = (&'static str, fn() -> Row);
+
+pub(crate) const ALL: [NamedRow; 13] = [
+    ("check", || check(1)),
+    ("check-refused", check_refused),
+    ("check-2t", || check(2)),
+    ("check-keyed", check_keyed),
+    ("record", record),
+    ("entry", entry),
+    ("entry-named", entry_named),
+    ("entry-2t", entry_on_two_threads),
+    ("with-origin", with_origin),
+    ("five-rules", five_rules),
+    ("reloaded", reloaded),
+    ("10k-resources", many_resources),
+    ("read-60", read),
+];
+
+/// A rate that nothing here reaches, and the highest that governor can express.
+const UNREACHED: u32 = 1_000_000_000;
+
+fn unreached() -> Quota {
+    Quota::per_second(NonZeroU32::new(UNREACHED).unwrap())
+}
+
+fn names(prefix: &str, count: usize) -> Arc<[String]> {
+    (0..count).map(|index| format!("{prefix}{index}")).collect()
+}
+
+fn limited(names: &[String]) -> Engine {
+    let rule = |name| Rule::new(name, Rate::per_second(UNREACHED));
+    Engine::with_rules(names.iter().map(rule)).unwrap()
+}
+
+fn check(threads: usize) -> Row {
+    let (ours, clock) = (
+        RateLimit::new(Rate::per_second(UNREACHED)),
+        SystemClock::new(),
+    );
+    let theirs = RateLimiter::direct(unreached());
+    let pingora = pingora_limits::rate::Rate::new(std::time::Duration::from_secs(1));
+    vec![
+        Work::new("leapstat RateLimit", threads, move |_| {
+            ours.try_acquire(1, clock.now()).is_ok()
+        }),
+        Work::new("governor", threads, move |_| theirs.check().is_ok()),
+        Work::new("pingora-limits Rate", threads, move |_| {
+            pingora.observe(&0, 1) <= UNREACHED as isize
+        }),
+    ]
+}
+
+fn check_refused() -> Row {
+    let (day, clock) = (Duration::from_secs(86_400), SystemClock::new());
+    let ours = RateLimit::new(Rate::new(1, day));
+    let theirs = RateLimiter::direct(Quota::per_hour(NonZeroU32::MIN));
+    assert!(ours.try_acquire(1, clock.now()).is_ok() && theirs.check().is_ok());
+    vec![
+        Work::new("leapstat RateLimit", 1, move |_| {
+            black_box(ours.try_acquire(1, clock.now())).is_err()
+        }),
+        Work::new("governor", 1, move |_| black_box(theirs.check()).is_err()),
+    ]
+}
+
+fn check_keyed() -> Row {
+    let (origins, clock) = (names("203.0.113.", 10_000), SystemClock::new());
+    let ours = PerOriginRate::new(Rate::per_second(UNREACHED)).unwrap();
+    let (theirs, keys) = (RateLimiter::keyed(unreached()), origins.clone());
+    vec![
+        Work::new("leapstat PerOriginRate", 1, move |index| {
+            let origin = &origins[index % 10_000];
+            ours.try_acquire(origin, 1, clock.now()).is_ok()
+        }),
+        Work::new("governor, keyed", 1, move |index| {
+            theirs.check_key(&keys[index % 10_000]).is_ok()
+        }),
+    ]
+}
+
+fn record() -> Row {
+    let array = LeapArray::<(), 2>::new(Duration::SECOND);
+    let (counter, now) = (AtomicU64::new(0), SystemClock::new().now());
+    vec![
+        Work::new("leapstat LeapArray::add", 1, move |_| {
+            array.add((), 1, black_box(now));
+            true
+        }),
+        Work::new("fetch_add", 1, move |_| {
+            counter.fetch_add(1, Relaxed);
+            true
+        }),
+    ]
+}
+
+fn by_handle(label: &'static str, threads: usize, engine: &Engine, name: &str) -> Work<'static> {
+    let resource = engine.resource(name);
+    Work::new(label, threads, move |_| resource.enter().is_ok())
+}
+
+fn by_name<const COUNT: usize>(label: &'static str) -> Work<'static> {
+    let names = names("/api/resource/", COUNT);
+    let engine = limited(&names);
+    Work::new(label, 1, move |index| {
+        engine.enter(&names[index % COUNT]).is_ok()
+    })
+}
+
+/// Its rules are global, so each row loads its own.
+fn sentinel<const COUNT: usize>() -> Work<'static> {
+    static INIT: Once = Once::new();
+    INIT.call_once(|| sentinel_core::init_default().unwrap());
+    let names = names("/api/resource/", COUNT);
+    let rule = |name: &String| flow::Rule {
+        resource: name.clone(),
+        threshold: UNREACHED.into(),
+        ..flow::Rule::default()
+    };
+    flow::load_rules(names.iter().map(rule).map(Arc::new).collect());
+    Work::new("sentinel-core", 1, move |index| {
+        let entry = EntryBuilder::new(names[index % COUNT].clone()).build();
+        entry.map(|entry| entry.exit()).is_ok()
+    })
+}
+
+fn one_rule() -> Work<'static> {
+    by_handle(
+        "leapstat, by handle, one rule",
+        1,
+        &limited(&["r".into()]),
+        "r",
+    )
+}
+
+fn entry() -> Row {
+    vec![one_rule(), sentinel::<1>()]
+}
+
+fn entry_named() -> Row {
+    let ours = by_name::<1_000>("leapstat, by name among 1,000");
+    vec![ours, sentinel::<1_000>()]
+}
+
+fn entry_on_two_threads() -> Row {
+    vec![
+        by_handle("leapstat, no rule, two threads", 2, &Engine::new(), "r"),
+        by_handle("leapstat, no rule, one thread", 1, &Engine::new(), "r"),
+    ]
+}
+
+fn with_origin() -> Row {
+    let resource = limited(&["r".into()]).resource("r");
+    let ours = Work::new("leapstat, with origin and inbound nodes", 1, move |_| {
+        let call = resource.call().origin("203.0.113.7").inbound();
+        call.enter().is_ok()
+    });
+    vec![ours, one_rule()]
+}
+
+fn five_rules() -> Row {
+    let policies: [Policy; 5] = [
+        Rate::per_second(UNREACHED).into(),
+        Rate::new(u32::MAX, Duration::from_secs(60)).into(),
+        Policy::Concurrency(100),
+        BreakerPolicy::error_ratio(Ratio::percent(50)).into(),
+        BreakerPolicy::slow_ratio(Ratio::percent(50), Duration::SECOND).into(),
+    ];
+    let engine = Engine::with_rules(policies.map(|policy| Rule::new("r", policy))).unwrap();
+    let label = "leapstat, two rates, concurrency, two breakers";
+    vec![by_handle(label, 1, &engine, "r"), one_rule()]
+}
+
+fn reloaded() -> Row {
+    let engine = limited(&["r".into()]);
+    let changed = Rule::new("r", Rate::per_second(UNREACHED + 1));
+    engine.set_rules([changed]).unwrap();
+    let label = "leapstat, after its rule has changed";
+    vec![by_handle(label, 1, &engine, "r"), one_rule()]
+}
+
+fn many_resources() -> Row {
+    vec![
+        by_name::<10_000>("leapstat, by name among 10,000"),
+        by_name::<10>("leapstat, by name among 10"),
+    ]
+}
+
+fn read() -> Row {
+    let clock = Arc::new(leapstat_std::ManualClock::new());
+    let engine = Engine::builder().clock(clock.clone()).build();
+    for half_second in 0..120 {
+        clock.set(Instant::from_millis(half_second * 500));
+        engine.enter("r").unwrap().finish();
+    }
+    let (stats, now) = (engine.stats("r").unwrap(), engine.now());
+    let minute = stats.clone();
+    vec![
+        Work::new("leapstat, reading 60 buckets", 1, move |_| {
+            !black_box(minute.minute(now)).is_empty()
+        }),
+        Work::new("leapstat, reading 2 buckets and gauges", 1, move |_| {
+            !black_box(stats.snapshot(now)).counts().is_empty()
+        }),
+    ]
+}

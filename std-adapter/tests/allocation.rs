@@ -1,0 +1,57 @@
+//! No call on a known resource allocates. The counting allocator needs a test binary of its own.
+
+use std::sync::Arc;
+
+use leapstat_std::{
+    BreakerPolicy, Duration, Engine, ManualClock, Pace, PerOriginRate, Policy, Rate, Rule,
+};
+
+/// The first round introduces the names, and the thread, to the engine.
+fn allocations_after_a_first_round(mut round: impl FnMut()) -> u64 {
+    round();
+    allocation_counter::measure(|| (0..200).for_each(|_| round())).count_total
+}
+
+#[test]
+fn calls_do_not_allocate() {
+    let clock = Arc::new(ManualClock::new());
+    let engine = Engine::builder().clock(clock.clone()).build();
+    let rules = |limit| {
+        [
+            Rule::inbound(Policy::Concurrency(10)),
+            Rule::new("r", Rate::per_second(limit)),
+            Rule::new("r", Rate::per_second(100)).for_each_origin(),
+            Rule::new("r", Pace::per_second(1_000)),
+            Rule::new("r", Policy::Concurrency(5)),
+            Rule::new("r", BreakerPolicy::error_count(3)),
+        ]
+    };
+    let resource = engine.resource("r");
+    for limit in [5, 6] {
+        engine.set_rules(rules(limit)).unwrap();
+        let round = || {
+            clock.advance(Duration::from_millis(100));
+            drop(resource.enter());
+            drop(engine.call("r").origin("client").inbound().reserve());
+            drop(resource.call().prioritized().owned().reserve());
+        };
+        assert_eq!(allocations_after_a_first_round(round), 0);
+    }
+}
+
+#[test]
+fn a_known_origin_does_not_allocate() {
+    let limit = PerOriginRate::new(Rate::per_second(100)).unwrap();
+    let round = || _ = limit.try_acquire("client", 1, leapstat_std::Instant::ZERO);
+    assert_eq!(allocations_after_a_first_round(round), 0);
+}
+
+#[test]
+fn a_new_name_does_allocate() {
+    let (engine, mut names) = (
+        Engine::new(),
+        "abcdefghijklmnopqrstuvwxyz".split("").cycle(),
+    );
+    let round = || drop(engine.enter(names.next().unwrap()));
+    assert!(allocations_after_a_first_round(round) > 0);
+}

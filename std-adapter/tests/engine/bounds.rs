@@ -1,0 +1,149 @@
+//! Caps, overflow and eviction.
+
+use leapstat_std::{
+    BreakerPolicy, Duration, Engine, INBOUND, Instant, Metric, OVERFLOW, Pace, PerOriginRate,
+    Policy, Rate, Rule, rules::Ramp,
+};
+
+use crate::Rig;
+
+const HOUR: Duration = Duration::from_secs(3_600);
+
+fn one_resource(rules: impl IntoIterator<Item = Rule>) -> Rig {
+    Rig::built(Engine::builder().max_resources(1), rules)
+}
+
+/// Lets time pass, then tries to take the place of whatever is in the table.
+fn gets_room_after(rig: &Rig, secs: u64) -> bool {
+    rig.advance_ms(secs * 1_000);
+    drop(rig.enter("newcomer"));
+    rig.stats("newcomer").is_some()
+}
+
+#[test]
+fn resources_past_the_cap_share_the_overflow_and_its_default_rule() {
+    let rig = one_resource([Rule::by_default(Rate::per_second(3))]);
+    assert_eq!(["a", "b", "c"].map(|name| rig.passes(name, "")), [3, 3, 0]);
+    assert_eq!(rig.minute(rig.stats(OVERFLOW), Metric::Block), 197);
+    assert_eq!(rig.all_stats().count(), 2);
+}
+
+#[test]
+fn a_rule_applies_even_if_its_resource_had_no_room() {
+    let rig = one_resource([]);
+    let long = "x".repeat(1_000);
+    let handles = ["first", "late", &long].map(|name| rig.resource(name));
+    let rules = ["late", &long].map(|name| Rule::new(name, Rate::per_second(0)));
+    rig.set_rules(rules).unwrap();
+    assert_eq!(
+        handles.map(|handle| handle.enter().is_ok()),
+        [true, false, false]
+    );
+}
+
+#[test]
+fn the_engines_own_names_count_as_overflow() {
+    let rig = Rig::new([]);
+    for name in [INBOUND, OVERFLOW] {
+        rig.call(name).origin(OVERFLOW).enter().unwrap().finish();
+    }
+    assert_eq!(rig.minute(rig.stats(OVERFLOW), Metric::Pass), 2);
+    assert_eq!(
+        (rig.all_stats().count(), rig.all_origin_stats().count()),
+        (1, 1)
+    );
+}
+
+#[test]
+fn a_resource_is_evicted_once_its_minute_is_empty() {
+    let rig = one_resource([]);
+    rig.enter("old").unwrap().finish();
+    assert!(!gets_room_after(&rig, 59));
+    assert!(gets_room_after(&rig, 1));
+    assert!(rig.stats("old").is_none());
+}
+
+#[test]
+fn a_handle_a_call_in_flight_or_a_rule_keeps_a_resource() {
+    let rig = one_resource([]);
+    let handle = rig.resource("old");
+    assert!(!gets_room_after(&rig, 600));
+    let entry = handle.call().owned().enter();
+    drop(handle);
+    assert!(!gets_room_after(&rig, 600));
+    drop(entry);
+    rig.set_rules([Rule::new("old", Rate::per_second(1))])
+        .unwrap();
+    assert!(!gets_room_after(&rig, 600));
+    rig.set_rules([]).unwrap();
+    assert!(gets_room_after(&rig, 600));
+}
+
+#[test]
+fn a_live_count_in_any_default_rule_keeps_a_resource() {
+    let breaker = BreakerPolicy::error_count(0).with_min_calls(1);
+    let policies: [Policy; 5] = [
+        Rate::new(1, HOUR).into(),
+        Pace::new(1, HOUR).into(),
+        Ramp::new(100, HOUR).into(),
+        Ramp::new(100, HOUR).paced(Duration::ZERO).into(),
+        breaker.with_open_time(HOUR).into(),
+    ];
+    for rule in policies.map(Rule::by_default) {
+        for rule in [rule.clone(), rule.for_each_origin()] {
+            let rig = one_resource([rule.clone()]);
+            rig.call("old").origin("a").enter().unwrap().fail();
+            assert!(!gets_room_after(&rig, 3_599), "{rule:?}");
+            assert!(gets_room_after(&rig, 60), "{rule:?}");
+        }
+    }
+}
+
+#[test]
+fn origins_past_the_cap_on_nodes_are_still_limited_separately() {
+    let rule = Rule::new("r", Rate::per_second(2)).for_each_origin();
+    let rig = Rig::built(Engine::builder().max_origin_nodes(1), [rule]);
+    assert_eq!(
+        ["a", "b", "c"].map(|origin| rig.passes("r", origin)),
+        [2; 3]
+    );
+    assert_eq!(
+        rig.minute(rig.origin_stats(OVERFLOW, OVERFLOW), Metric::Pass),
+        4
+    );
+}
+
+#[test]
+fn origins_past_the_cap_on_limiters_share_one() {
+    let rule = Rule::new("r", Rate::per_second(2)).for_each_origin();
+    let rig = Rig::built(Engine::builder().max_origin_limiters(1), [rule]);
+    let passes = |origins: [&str; 3]| origins.map(|origin| rig.passes("r", origin));
+    assert_eq!(passes(["a", "b", "c"]), [2, 2, 0]);
+    rig.advance_ms(1_000);
+    assert_eq!(passes(["d", "e", "f"]), [2, 2, 0]);
+}
+
+#[test]
+fn the_limiters_of_a_removed_rule_make_room() {
+    let rule = |window| Rule::new("r", Rate::new(2, window)).for_each_origin();
+    let rig = Rig::built(Engine::builder().max_origin_limiters(1), [rule(HOUR)]);
+    assert_eq!(rig.passes("r", "a"), 2);
+    rig.set_rules([rule(HOUR + HOUR)]).unwrap();
+    rig.advance_ms(1_000);
+    assert_eq!(["b", "c"].map(|origin| rig.passes("r", origin)), [2, 2]);
+}
+
+#[test]
+fn a_rate_per_origin_alone_is_bounded_in_the_same_way() {
+    let limit = PerOriginRate::with_capacity(Rate::new(1, HOUR), 1).unwrap();
+    let passes = |secs, origins: [&str; 3]| {
+        origins.map(|origin| {
+            limit
+                .try_acquire(origin, 1, Instant::from_secs(secs))
+                .is_ok()
+        })
+    };
+    assert_eq!(passes(0, ["a", "b", "c"]), [true, true, false]);
+    assert_eq!(passes(3_599, ["d", "a", "b"]), [false; 3]);
+    assert_eq!(passes(3_600, ["d", "e", "f"]), [true, true, false]);
+}

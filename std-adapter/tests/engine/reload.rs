@@ -1,0 +1,96 @@
+//! Replacing the rules while serving.
+
+use leapstat_std::{BreakerPolicy, BreakerState, Duration, Policy, Rate, Rule};
+
+use crate::Rig;
+
+fn rate(limit: u32) -> Rule {
+    Rule::new("r", Rate::per_second(limit))
+}
+
+#[test]
+fn raising_a_used_limit_admits_exactly_the_difference() {
+    let scopes: [fn(u32) -> Rule; 5] = [
+        rate,
+        |limit| rate(limit).for_origin("a"),
+        |limit| rate(limit).for_each_origin(),
+        |limit| Rule::by_default(Rate::per_second(limit)),
+        |limit| Rule::inbound(Rate::per_second(limit)),
+    ];
+    for rule in scopes {
+        let rig = Rig::new([rule(10)]);
+        assert_eq!(rig.passes("r", "a"), 10);
+        rig.set_rules([rule(12)]).unwrap();
+        assert_eq!(rig.passes("r", "a"), 2, "{:?}", rule(12));
+    }
+}
+
+#[test]
+fn an_unchanged_breaker_stays_open_wherever_it_moves() {
+    let policy = BreakerPolicy::error_count(0).with_min_calls(1);
+    let rig = Rig::new([Rule::new("r", policy)]);
+    rig.enter("r").unwrap().fail();
+
+    rig.set_rules([rate(5), Rule::new("r", policy)]).unwrap();
+    assert_eq!(rig.enter("r").unwrap_err().rule(), 1);
+    let breakers: Vec<_> = rig.stats("r").unwrap().breakers().collect();
+    assert_eq!(breakers, [(1, BreakerState::Open)]);
+
+    rig.set_rules([Rule::new("r", policy.with_min_calls(2))])
+        .unwrap();
+    assert!(rig.enter("r").is_ok());
+}
+
+#[test]
+fn an_unchanged_rule_keeps_its_own_count_when_a_similar_one_is_added() {
+    let rig = Rig::new([rate(10)]);
+    assert_eq!(rig.passes("r", ""), 10);
+    rig.set_rules([rate(50), rate(10)]).unwrap();
+    assert_eq!(rig.passes("r", ""), 0);
+}
+
+#[test]
+fn a_rule_with_another_window_starts_afresh() {
+    let rig = Rig::new([rate(10)]);
+    assert_eq!(rig.passes("r", ""), 10);
+    let per_minute = Rate::new(10, Duration::from_secs(60));
+    rig.set_rules([Rule::new("r", per_minute)]).unwrap();
+    assert_eq!(rig.passes("r", ""), 10);
+}
+
+#[test]
+fn a_bad_list_leaves_the_old_rules_in_force() {
+    let rig = Rig::new([rate(1)]);
+    assert!(rig.set_rules([rate(9), rate(9).for_origin("")]).is_err());
+    assert_eq!(rig.rules(), [rate(1)]);
+    assert_eq!(rig.passes("r", ""), 1);
+}
+
+#[test]
+fn a_kept_handle_follows_reloads() {
+    let rig = Rig::new([]);
+    let resource = rig.resource("r");
+    rig.set_rules([rate(0)]).unwrap();
+    assert!(resource.enter().is_err());
+    rig.set_rules([]).unwrap();
+    assert!(resource.enter().is_ok());
+}
+
+#[test]
+fn a_call_in_flight_finishes_against_what_it_took() {
+    let places = |limit| Rule::new("r", Policy::Concurrency(limit));
+    let rig = Rig::new([places(1)]);
+    let oldest = rig.enter("r").unwrap();
+
+    rig.set_rules([rate(100), places(2)]).unwrap();
+    let older = rig.enter("r").unwrap();
+    assert!(rig.enter("r").is_err());
+    drop(oldest);
+    assert!(rig.enter("r").is_ok());
+
+    rig.set_rules([]).unwrap();
+    rig.set_rules([places(1)]).unwrap();
+    let _new = rig.enter("r").unwrap();
+    drop(older);
+    assert!(rig.enter("r").is_err(), "the old call frees no new place");
+}

@@ -1,0 +1,121 @@
+//! Real threads against one engine.
+
+use std::{
+    sync::{
+        Barrier,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+        mpsc,
+    },
+    thread,
+};
+
+use leapstat_std::{Duration, Engine, Metric, Policy, Rate, Rule};
+
+use crate::Rig;
+
+/// Runs `work` on so many threads at once, and adds up what they return.
+fn race(threads: usize, work: impl Fn(usize) -> usize + Sync) -> usize {
+    let (start, total) = (Barrier::new(threads), AtomicUsize::new(0));
+    thread::scope(|scope| {
+        for index in 0..threads {
+            let (start, total, work) = (&start, &total, &work);
+            scope.spawn(move || {
+                start.wait();
+                total.fetch_add(work(index), Relaxed);
+            });
+        }
+    });
+    total.into_inner()
+}
+
+#[test]
+fn two_threads_on_a_limit_of_100_admit_exactly_100_in_each_of_1000_trials() {
+    let rig = Rig::new([Rule::by_default(Rate::per_second(100)).for_each_origin()]);
+    for trial in 0..1_000 {
+        // A new resource and origin each time, so that the threads also race to create them.
+        assert_eq!(race(2, |_| rig.passes(&trial.to_string(), "a")), 100);
+    }
+}
+
+#[test]
+fn reloading_under_load_neither_exceeds_the_limit_nor_loses_a_count() {
+    const LIMIT: u32 = 20_000;
+    let rules = |round: u32| {
+        let extra = (round % 3 == 0).then(|| Rule::new("r", Policy::Concurrency(9)));
+        let limit = Rule::new("r", Rate::per_second(LIMIT - round % 2));
+        extra.into_iter().chain([limit])
+    };
+    let (rig, running) = (Rig::new(rules(0)), AtomicUsize::new(2));
+    let passed = race(3, |thread| {
+        if thread == 0 {
+            let rounds = (1..).take_while(|_| running.load(Relaxed) > 0);
+            rounds.for_each(|round| rig.set_rules(rules(round)).unwrap());
+            return 0;
+        }
+        let passed = (0..150).map(|_| rig.passes("r", "")).sum();
+        running.fetch_sub(1, Relaxed);
+        passed
+    });
+    rig.set_rules(rules(0)).unwrap();
+
+    assert_eq!(passed + rig.passes("r", ""), LIMIT as usize);
+    let counts = [Metric::Pass, Metric::Block].map(|metric| rig.minute(rig.stats("r"), metric));
+    assert_eq!(counts, [20_000, 10_100]);
+    assert_eq!(rig.in_flight("r"), 0);
+}
+
+#[test]
+fn a_resource_created_during_a_reload_gets_the_new_rules() {
+    for _ in 0..100 {
+        let rig = Rig::new([]);
+        let names: Vec<_> = (0..20).map(|index| index.to_string()).collect();
+        race(2, |thread| {
+            match thread {
+                0 => rig
+                    .set_rules([Rule::by_default(Rate::per_second(0))])
+                    .unwrap(),
+                _ => names.iter().for_each(|name| drop(rig.resource(name))),
+            }
+            0
+        });
+        assert!(names.iter().all(|name| rig.enter(name).is_err()));
+    }
+}
+
+#[test]
+fn the_gauge_is_right_when_contended_entries_end_on_other_threads() {
+    let (rig, (sender, entries)) = (Rig::new([]), mpsc::channel());
+    // Each call is on a new thread, which is contention enough to bring out the stripes.
+    for _ in 0..200 {
+        let enter = || sender.send(rig.call("r").origin("a").inbound().enter());
+        thread::scope(|scope| drop(scope.spawn(enter)));
+    }
+    assert_eq!(rig.in_flight("r"), 200);
+    entries.try_iter().for_each(drop);
+    assert_eq!(rig.in_flight("r"), 0);
+    for stats in [
+        rig.stats("r"),
+        rig.origin_stats("r", "a"),
+        Some(rig.inbound_stats()),
+    ] {
+        assert_eq!(rig.minute(stats, Metric::Success), 200);
+    }
+}
+
+#[test]
+fn eviction_racing_with_calls_loses_no_count() {
+    let rule = Rule::by_default(Rate::per_second(1));
+    let rig = Rig::built(Engine::builder().max_resources(1_000), [rule]);
+    for round in 0..300 {
+        rig.clock.advance(Duration::from_secs(120));
+        let passed = race(2, |thread| match thread {
+            0 => rig.passes("r", ""),
+            _ => {
+                drop(rig.resource(&round.to_string()));
+                0
+            }
+        });
+        assert_eq!(passed, 1);
+        assert_eq!(rig.minute(rig.stats("r"), Metric::Block), 99);
+    }
+}

@@ -3,7 +3,7 @@
 //! `portable_atomic`'s own fallback is not used. Where there is a 32-bit CAS but no 64-bit one, it
 //! is a table of spin locks, which deadlocks when an interrupt preempts their holder.
 
-pub(crate) use core::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
+pub(crate) use core::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 
 #[cfg(loom)]
 pub(crate) use loom::sync::atomic::{AtomicU8, AtomicU32, AtomicU64, fence};

@@ -1,7 +1,7 @@
 //! A narrow hardware counter, extended to 64 bits.
 
 use super::{Duration, TickClock, TickCounter};
-use crate::atomic::{AcqRel, Acquire, AtomicU64};
+use crate::atomic::{Acquire, AtomicU64, Release};
 
 /// Extends a counter that wraps at `BITS` bits, such as 16, 24 or 32, to one that never does.
 ///
@@ -61,7 +61,7 @@ impl<const BITS: u32, F: Fn() -> u32> TickCounter for WrappingCounter<BITS, F> {
         // The hardware is read between the load and the CAS. The load's acquire pairs with the last
         // CAS's release, so the count is no older than `last`, which would look like a whole wrap.
         // A caller who was preempted for longer than a wrap fails the CAS, and reads again.
-        let _ = self.ticks.fetch_update(AcqRel, Acquire, |last| {
+        let _ = self.ticks.fetch_update(Release, Acquire, |last| {
             let elapsed = (self.read)().wrapping_sub(last as u32) & Self::MASK;
             now = last.saturating_add(elapsed.into());
             Some(now)

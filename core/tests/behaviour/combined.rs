@@ -1,8 +1,8 @@
 //! Several rules on one resource.
 
 use leapstat::{
-    Call, Check, ConcurrencyLimit, Limit, ManualClock, Pace, Pacer, Rate, RateLimit, Reason, Slot,
-    WarmUp, limit::Outcome,
+    Call, Check, ConcurrencyLimit, Limit, Pace, Pacer, Rate, RateLimit, Reason, WarmUp,
+    limit::Outcome,
 };
 
 use crate::{after, at, ms};
@@ -32,14 +32,12 @@ fn a_refused_call_uses_no_other_rules_quota() {
 
 #[test]
 fn a_refused_borrower_shuts_nobody_out() {
-    let (clock, gate) = (ManualClock::new(), ConcurrencyLimit::new(0));
-    let slot = Slot::new((per_second(10), &gate), (), &clock);
-    let rate = &slot.checks().0;
-    rate.try_acquire(9, at(0)).unwrap();
+    let checks = (per_second(10), ConcurrencyLimit::new(0));
+    checks.0.try_acquire(9, at(0)).unwrap();
 
-    clock.set(at(900));
-    assert!(slot.reserve(slot.call().weighing(5).prioritized()).is_err());
-    assert_eq!(rate.available(at(900)), 1);
+    let borrower = Call::at(at(900)).weighing(5).prioritized();
+    assert!(checks.acquire(&borrower).is_err());
+    assert_eq!(checks.0.available(at(900)), 1);
 }
 
 #[test]

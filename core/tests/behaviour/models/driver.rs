@@ -48,13 +48,6 @@ pub(super) fn drive<C: Check, M: Model>(
                         Err(retry) => panic!("{retry:?} after obeying: {call:?} in {model:?}"),
                     }
                 }
-                // As an entry does, since a borrow cannot be wholly given back.
-                if setting == Setting::Combined
-                    && call.is_prioritized()
-                    && real.peek(&call).is_err()
-                {
-                    continue;
-                }
 
                 let expected = model.judge(&call);
                 let answer = real.acquire(&call).map(|(hold, wait)| {

@@ -1,0 +1,145 @@
+//! The rule file format. Users keep these files, so what version 1 accepts never changes meaning.
+
+mod policy;
+mod quantity;
+mod table;
+mod write;
+
+use std::path::Path;
+
+use ::toml::de::DeTable;
+pub use write::to_toml;
+
+use self::table::Table;
+use super::{
+    InvalidRule, Origins, ParseError, ReadError, Rule, Scope,
+    file::{self, Lines},
+};
+
+const VERSION: u32 = 1;
+
+/// The keys that say which resources a rule is for, and which origins.
+const SCOPES: [&str; 3] = ["resource", "default", "inbound"];
+const ORIGINS: [&str; 2] = ["origin", "each_origin"];
+
+/// Reads rules from the text of a rule file, in their order.
+///
+/// ```
+/// use leapstat_std::{Rate, Rule, rules};
+///
+/// let rules = rules::from_toml(
+///     r#"
+///     [[rule]]
+///     resource = "checkout"
+///     each_origin = true
+///     rate = "10 a second"
+///     "#,
+/// )?;
+/// assert_eq!(rules, [Rule::new("checkout", Rate::per_second(10)).for_each_origin()]);
+/// # Ok::<(), rules::ParseError>(())
+/// ```
+///
+/// # Errors
+///
+/// For bad syntax, an unknown or misplaced key, a bad value or an invalid rule, with its line.
+/// Blank text is an error too, since a file that is being rewritten looks like that.
+pub fn from_toml(text: &str) -> Result<Vec<Rule>, ParseError> {
+    let text = file::content(text)?;
+    if text.trim().is_empty() {
+        let message = "the file is empty; for no rules at all, write `version = 1`";
+        return Err(ParseError::new(1, message));
+    }
+    let document = DeTable::parse(text).map_err(|error| syntax_error(text, &error))?;
+    let top = Table::new(text, 0, document.get_ref());
+    check_version(&top)?;
+    top.allow_only(&[&["version", "rule"]], |key| {
+        format!("unknown key {key}; each rule starts with a line `[[rule]]`")
+    })?;
+    top.tables("rule")?.iter().map(read_rule).collect()
+}
+
+/// Reads a rule file of at most [`MAX_FILE_BYTES`](super::MAX_FILE_BYTES), which is 16 MiB.
+///
+/// # Errors
+///
+/// If the file cannot be read, or as [`from_toml`]. The error names the file.
+pub fn read_toml(path: impl AsRef<Path>) -> Result<Vec<Rule>, ReadError> {
+    file::read_with(path, from_toml)
+}
+
+fn syntax_error(text: &str, error: &::toml::de::Error) -> ParseError {
+    let offset = error.span().map_or(0, |span| span.start);
+    let message = format!("not valid TOML: {}", error.message());
+    ParseError::new(Lines::new(text.as_bytes()).at(offset), message)
+}
+
+fn check_version(top: &Table<'_>) -> Result<(), ParseError> {
+    match top.count("version")? {
+        None | Some(VERSION) => Ok(()),
+        Some(other) => Err(top.error(
+            "version",
+            format!("the file has format {other}, and this release reads only format {VERSION}"),
+        )),
+    }
+}
+
+fn read_rule(table: &Table<'_>) -> Result<Rule, ParseError> {
+    let known = [&SCOPES[..], &ORIGINS, &policy::LIMITS, &policy::SETTINGS];
+    table.allow_only(&known, |key| {
+        format!(
+            "unknown key {key}; a rule takes {}",
+            table::list(&known.concat())
+        )
+    })?;
+
+    let rule = Rule::scoped(read_scope(table)?, policy::read(table)?);
+    let rule = match read_origins(table)? {
+        Origins::All => rule,
+        Origins::Named(origin) => rule.for_origin(origin),
+        Origins::Each => rule.for_each_origin(),
+    };
+    match rule.validate() {
+        Ok(()) => Ok(rule),
+        Err(cause) => Err(table.error(key_at_fault(table, &cause), cause)),
+    }
+}
+
+fn read_scope(table: &Table<'_>) -> Result<Scope, ParseError> {
+    let scopes = [
+        table.name("resource")?.map(Scope::Resource),
+        table.flag("default")?.then_some(Scope::Default),
+        table.flag("inbound")?.then_some(Scope::Inbound),
+    ];
+    let scope = table.at_most_one(SCOPES.into_iter().zip(scopes))?;
+    scope
+        .ok_or_else(|| table.missing("`resource = \"name\"`, `default = true` or `inbound = true`"))
+}
+
+fn read_origins(table: &Table<'_>) -> Result<Origins, ParseError> {
+    let origins = [
+        table.name("origin")?.map(Origins::Named),
+        table.flag("each_origin")?.then_some(Origins::Each),
+    ];
+    let origins = table.at_most_one(ORIGINS.into_iter().zip(origins))?;
+    Ok(origins.unwrap_or(Origins::All))
+}
+
+fn key_at_fault(table: &Table<'_>, cause: &InvalidRule) -> &'static str {
+    let naming = |name: &str| {
+        let has_name = |key: &&str| {
+            table
+                .name(key)
+                .is_ok_and(|own| own.as_deref() == Some(name))
+        };
+        ["resource", "related", "origin"].into_iter().find(has_name)
+    };
+    let key = match cause {
+        InvalidRule::EmptyName => naming(""),
+        InvalidRule::ReservedName(name) => naming(name),
+        InvalidRule::TooManyBuckets(_) => Some("buckets"),
+        InvalidRule::WarmUpPeriod => Some("warm_up"),
+        InvalidRule::RelatedToItself => Some("related"),
+        _ => policy::LIMITS.into_iter().find(|key| table.has(key)),
+    };
+    key.unwrap_or("rule")
+}

@@ -7,8 +7,9 @@ use std::{
 };
 
 use leapstat::{
-    Breaker, BreakerPolicy, Call, Check, Clock, Duration, Instant, Pace, Pacer, Rate, RateLimit,
-    limit::Outcome,
+    Breaker, BreakerPolicy, Call, Check, Clock, ConcurrencyLimit, Duration, Instant, Pace, Pacer,
+    Rate, RateLimit,
+    limit::{Outcome, Permit},
 };
 
 use crate::{Traffic, bucket_of, together, window};
@@ -105,25 +106,38 @@ fn no_two_turns_are_closer_than_the_pace() {
     );
 }
 
+/// Calls `enter`, and holds what it returns for a moment, during which nobody else may hold one.
+fn one_at_a_time<P>(enter: impl Fn(Instant) -> Option<P> + Sync, leave: fn(P, Instant)) {
+    let holders = AtomicU32::new(0);
+    let admitted = Traffic::over(0, 200_000, 8).run(|admitted: &mut u32, _, now| {
+        if let Some(permit) = enter(now) {
+            assert_eq!(holders.fetch_add(1, Relaxed), 0);
+            (0..4).for_each(|_| hint::spin_loop());
+            holders.fetch_sub(1, Relaxed);
+            leave(permit, now);
+            *admitted += 1;
+        }
+    });
+    assert!(admitted.iter().sum::<u32>() > 0);
+}
+
+#[test]
+fn a_single_place_has_one_holder_at_a_time() {
+    let place = ConcurrencyLimit::new(1);
+    one_at_a_time(|_| place.try_acquire().ok(), |permit, _| drop(permit));
+    assert_eq!(place.in_use(), 0);
+}
+
 #[test]
 fn a_failing_breaker_has_one_probe_out_at_a_time() {
-    let policy = BreakerPolicy::error_count(0).with_min_calls(1);
-    let policy = policy
+    let policy = BreakerPolicy::error_count(0)
+        .with_min_calls(1)
         .with_open_time(Duration::ZERO)
         .with_probe_timeout(Duration::MAX);
-    let (breaker, probes) = (Breaker::new(policy), AtomicU32::new(0));
+    let breaker = Breaker::new(policy);
     breaker
         .try_acquire(Instant::ZERO)
         .unwrap()
         .fail(Instant::ZERO);
-
-    let admitted = Traffic::over(0, 20_000, 8).run(|admitted: &mut u32, _, now| {
-        if let Ok(probe) = breaker.try_acquire(now) {
-            assert_eq!(probes.fetch_add(1, Relaxed), 0);
-            *admitted += 1;
-            probes.fetch_sub(1, Relaxed);
-            probe.fail(now);
-        }
-    });
-    assert!(admitted.iter().sum::<u32>() > 0);
+    one_at_a_time(|now| breaker.try_acquire(now).ok(), Permit::fail);
 }

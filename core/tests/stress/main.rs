@@ -94,7 +94,7 @@ impl Clock for Traffic {
 }
 
 #[test]
-#[ignore = "takes a minute in a release build"]
+#[ignore = "makes 140 million calls; run it in a release build"]
 fn long_run() {
     println!("array: {}", counts::array(10_000));
     println!("node: {}", counts::node(2_000));

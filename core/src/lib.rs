@@ -22,6 +22,7 @@
 //! | [`stats`] | [`Node`] | passes, blocks, errors and response times of one resource |
 //! | [`limit`] | [`RateLimit`], [`Breaker`] | exact admission |
 //! | [`slot`] | [`Slot`] | checks a call, then records its outcome when its [`Entry`] drops |
+//! | [`percentile`] | [`Percentiles`] | p50, p99 and the like of response time, over a sliding window |
 //! | [`table`] | [`Table`] | named resources and origins, in a fixed capacity |
 //!
 //! # Promises
@@ -54,6 +55,7 @@ mod atomic;
 
 pub mod leap;
 pub mod limit;
+pub mod percentile;
 pub mod slot;
 pub mod stats;
 pub mod table;
@@ -66,6 +68,7 @@ pub use crate::{
         Breaker, BreakerPolicy, Call, Check, ConcurrencyLimit, Limit, Pace, Pacer, Rate, RateLimit,
         Ratio, Reason, Refusal, WarmUp,
     },
+    percentile::Percentiles,
     slot::{Admission, Entry, Observer, Slot},
     stats::{Metric, Node, Statistics},
     table::Table,

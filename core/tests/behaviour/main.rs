@@ -7,6 +7,7 @@ mod concurrency;
 pub mod models;
 mod node;
 mod pacer;
+mod percentile;
 mod rate;
 mod refusal;
 mod seeded;

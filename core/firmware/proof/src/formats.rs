@@ -4,7 +4,7 @@
 
 #![expect(dead_code, reason = "the types are only checked")]
 
-use leapstat::{leap::*, limit::*, slot::*, stats::*, table::*, time::*};
+use leapstat::{leap::*, limit::*, percentile::*, slot::*, stats::*, table::*, time::*};
 
 macro_rules! data {
     ($($type:ty),+ $(,)?) => {
@@ -16,7 +16,7 @@ macro_rules! data {
 data! {
     Duration, Frequency, Instant,
     Bucket<()>, Window, WindowError,
-    Counts, Metric, Second, Snapshot,
+    Counts, Distribution, Metric, Second, Snapshot,
     Call, Exit, Outcome, Wait, Reason, Refusal, Retry,
     BreakerPolicy, BreakerState, Pace, Rate, Ratio, Threshold, Trigger,
     BreakerHold, ConcurrencyHold, PacerHold, RateHold,
@@ -30,5 +30,5 @@ type NotData<'a, G> = (
     (Breaker, ConcurrencyLimit, Pacer, RateLimit, WarmUp),
     (Inbound<()>, TrafficLimit<()>, WithLimit<'a, ()>),
     (Permit<'a, ()>, Admission<G>, Entry<G>, Waiting<G>),
-    (Slot<(), (), ()>, Table<(), 1>),
+    (Percentiles, Slot<(), (), ()>, Table<(), 1>),
 );

@@ -1,4 +1,4 @@
-use leapstat::{Duration, LeapArray, Table, leap::Event, stats::*};
+use leapstat::{Duration, LeapArray, Percentiles, Ratio, Table, leap::Event, stats::*};
 use proof::{any, keep};
 
 use crate::{call_each, now, span};
@@ -9,6 +9,7 @@ static FRAMES: LeapArray<Frame, 4> = LeapArray::new(Duration::SECOND);
 static NODE: Node = Node::new();
 static PER_CPU: [Node<4, 0>; 2] = [const { Node::with_window(Duration::SECOND) }; 2];
 static ORIGINS: Table<Node<2, 0>, 2> = Table::named(["gate"], [const { Node::new() }; 2]);
+static LATENCY: Percentiles<1> = Percentiles::new(Duration::SECOND);
 static EXPORTED: SecondCursor = SecondCursor::new();
 
 pub fn call_all() {
@@ -38,6 +39,11 @@ pub fn call_all() {
         merge(Counts::default()),
     );
     call_each!(any(&NODE).second_at(now()); start(), counts());
+
+    keep(Percentiles::<1>::try_new(span()));
+    call_each!(&LATENCY; record(span(), now()));
+    let distribution = any(&LATENCY).distribution(now());
+    call_each!(&distribution; count(), percentile(Ratio::ALL));
 
     keep(Table::<u8, 2>::new(any([0; 2])));
     call_each!(&ORIGINS; get(""), get_or_claim(""));

@@ -8,6 +8,8 @@
 mod clock;
 mod enforce;
 mod engine;
+#[cfg(feature = "tracing")]
+mod events;
 mod per_origin;
 pub mod rules;
 mod stats;

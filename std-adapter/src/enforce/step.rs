@@ -17,7 +17,7 @@ use crate::{
 /// A rule, as it applies to one resource.
 #[derive(Clone)]
 pub(crate) struct Step {
-    pub(super) rule: Arc<Rule>,
+    pub(crate) rule: Arc<Rule>,
     /// The rule's position in the engine's list.
     pub(crate) index: usize,
     limit: u32,

@@ -6,6 +6,7 @@ use leapstat::{Call, Clock, Observer, Refusal};
 
 use super::{
     Engine,
+    percentiles::PercentileChoice,
     registry::Registry,
     shared::{CustomCheck, ObserverFactory, Shared},
 };
@@ -36,6 +37,7 @@ pub struct EngineBuilder {
     max_origin_limiters: usize,
     checks: Vec<CustomCheck>,
     observers: Vec<ObserverFactory>,
+    keeps_percentiles: PercentileChoice,
     breaker_listeners: Vec<BreakerListener>,
 }
 
@@ -48,7 +50,11 @@ impl Default for EngineBuilder {
             max_origin_limiters: crate::per_origin::DEFAULT_CAPACITY,
             checks: Vec::new(),
             observers: Vec::new(),
-            breaker_listeners: Vec::new(),
+            keeps_percentiles: Box::new(|_| false),
+            breaker_listeners: vec![
+                #[cfg(feature = "tracing")]
+                Box::new(crate::events::breaker_change),
+            ],
         }
     }
 }
@@ -117,6 +123,24 @@ impl EngineBuilder {
         self
     }
 
+    /// Keeps [percentiles](super::Stats::percentiles) for the resources whose name `wanted`
+    /// accepts, at 22 KB each. That function must not use the engine.
+    ///
+    /// ```
+    /// use leapstat_std::{Engine, Ratio};
+    ///
+    /// let engine = Engine::builder().percentiles(|resource| resource == "search").build();
+    /// engine.enter("search")?.finish();
+    ///
+    /// let times = engine.resource("search").stats().percentiles(engine.now()).unwrap();
+    /// assert!(times.percentile(Ratio::percent(99)).is_some());
+    /// # Ok::<(), leapstat_std::Refusal>(())
+    /// ```
+    pub fn percentiles(mut self, wanted: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
+        self.keeps_percentiles = Box::new(wanted);
+        self
+    }
+
     /// Tells `listener` when a breaker changes state, on the thread of the call that changed it.
     pub fn on_breaker_change(
         mut self,
@@ -139,6 +163,7 @@ impl EngineBuilder {
             origin_limiters: Table::new(self.max_origin_limiters),
             checks: self.checks.into(),
             observers: self.observers.into(),
+            keeps_percentiles: self.keeps_percentiles,
             breaker_listeners: self.breaker_listeners.into(),
             pool,
         };

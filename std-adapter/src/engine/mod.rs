@@ -3,6 +3,7 @@
 mod book;
 mod builder;
 mod call;
+mod percentiles;
 mod registry;
 mod resource;
 mod route;
@@ -73,7 +74,13 @@ impl Engine {
     ///
     /// If a rule is invalid. The old rules then stay in force.
     pub fn set_rules(&self, rules: impl IntoIterator<Item = Rule>) -> Result<(), RuleError> {
-        self.registry.set_rules(rules.into_iter().collect())
+        let rules: Vec<Rule> = rules.into_iter().collect();
+        #[cfg(feature = "tracing")]
+        let count = rules.len();
+        let result = self.registry.set_rules(rules);
+        #[cfg(feature = "tracing")]
+        crate::events::reload(count, &result);
+        result
     }
 
     /// The rules in force, in the order given. [`Refusal::rule`] is a position among them.

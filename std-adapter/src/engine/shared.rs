@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use leapstat::{Call, Observer, Refusal};
 
+use super::percentiles::PercentileChoice;
 use crate::{
     clock::EngineClock,
     enforce::{BreakerListener, OriginLimiter, Owner},
@@ -26,6 +27,7 @@ pub(super) struct Shared {
     pub(super) origin_limiters: Table<OriginLimiter>,
     pub(super) checks: Box<[CustomCheck]>,
     pub(super) observers: Box<[ObserverFactory]>,
+    pub(super) keeps_percentiles: PercentileChoice,
     pub(super) breaker_listeners: Arc<[BreakerListener]>,
 }
 

@@ -11,7 +11,10 @@ use std::sync::{
 use arc_swap::{ArcSwapOption, Guard};
 use leapstat::Instant;
 
-use super::shared::{CustomObserver, Shared};
+use super::{
+    percentiles::RecentTimes,
+    shared::{CustomObserver, Shared},
+};
 use crate::{
     enforce::RuleSet,
     stats::StripedNode,
@@ -22,6 +25,8 @@ pub(super) struct ResourceState {
     pub(super) shared: Arc<Shared>,
     pub(super) node: Arc<StripedNode>,
     pub(super) observers: Box<[CustomObserver]>,
+    /// Also among the observers.
+    pub(super) recent_times: Option<RecentTimes>,
     /// The rules that it started with. They live as long as it does, so that a call needs no atomic
     /// write to keep them alive until they are first replaced.
     first_rules: RuleSet,
@@ -36,8 +41,12 @@ pub(super) struct RulesInUse(Guard<Option<Arc<RuleSet>>>);
 impl ResourceState {
     pub(super) fn new(shared: &Arc<Shared>, node: Arc<StripedNode>, rules: RuleSet) -> Self {
         let factories = shared.observers.iter();
+        let custom = factories.filter_map(|make| make(node.resource()));
+        let recent_times = (shared.keeps_percentiles)(node.resource()).then(RecentTimes::new);
+        let own = recent_times.clone().map(|times| Box::new(times) as _);
         Self {
-            observers: factories.filter_map(|make| make(node.resource())).collect(),
+            observers: custom.chain(own).collect(),
+            recent_times,
             shared: shared.clone(),
             node,
             first_rules: rules,

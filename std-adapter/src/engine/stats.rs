@@ -2,7 +2,9 @@
 
 use std::{fmt, sync::Arc};
 
-use leapstat::{Statistics, limit::BreakerState, stats::NodeView};
+use leapstat::{
+    Instant, Statistics, limit::BreakerState, percentile::Distribution, stats::NodeView,
+};
 
 use super::{Engine, state::ResourceState};
 use crate::stats::{OVERFLOW, StripedNode};
@@ -43,6 +45,15 @@ impl Stats {
     /// The origin's name, or [`OVERFLOW`]; `None` if it covers all origins.
     pub fn origin(&self) -> Option<&str> {
         self.node().origin()
+    }
+
+    /// The response times of the last 50 to 60 seconds, for a resource that
+    /// [keeps them](crate::EngineBuilder::percentiles).
+    pub fn percentiles(&self, now: Instant) -> Option<Distribution> {
+        match &self.0 {
+            Source::Resource(state) => Some(state.recent_times.as_ref()?.distribution(now)),
+            Source::Node(_) => None,
+        }
     }
 
     /// The state of each of a resource's breakers, with its position in [`Engine::rules`].

@@ -1,0 +1,29 @@
+//! What the engine tells `tracing`. Names are fields, never part of a message.
+
+use leapstat::limit::BreakerState;
+use tracing::{info, warn};
+
+use crate::{BreakerChange, rules::RuleError};
+
+const TARGET: &str = "leapstat";
+
+pub(crate) fn breaker_change(change: &BreakerChange<'_>) {
+    let (resource, origin, from) = (change.resource(), change.origin(), change.from());
+    match change.to() {
+        BreakerState::Open => warn!(target: TARGET, resource, origin, ?from, "breaker opened"),
+        BreakerState::HalfOpen => {
+            info!(target: TARGET, resource, origin, ?from, "breaker half-open");
+        }
+        BreakerState::Closed => info!(target: TARGET, resource, origin, ?from, "breaker closed"),
+    }
+}
+
+pub(crate) fn reload(rules: usize, result: &Result<(), RuleError>) {
+    match result {
+        Ok(()) => info!(target: TARGET, rules, "rules loaded"),
+        Err(error) => {
+            let error = error.to_string();
+            warn!(target: TARGET, error, "rules refused; the old ones stay in force");
+        }
+    }
+}

@@ -42,12 +42,14 @@ impl Ratio {
 impl fmt::Display for Ratio {
     /// As a percentage, such as `12.5%`.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let (mut fraction, mut digits) = (self.0 % 10_000, 4);
+        let (mut fraction, mut digits) = (self.0 % 10_000, 4_u8);
         write!(f, "{}", self.0 / 10_000)?;
         if fraction > 0 {
             while fraction % 10 == 0 {
                 (fraction, digits) = (fraction / 10, digits - 1);
             }
+            // From a `u8`, as a width that could pass `u16::MAX` leaves a panic path in firmware.
+            let digits = usize::from(digits);
             write!(f, ".{fraction:0digits$}")?;
         }
         f.write_str("%")

@@ -36,6 +36,8 @@ impl<G: Gate> Entry<G> {
     #[inline]
     pub fn try_new(gate: G, call: Call) -> Result<Self, Refusal> {
         let mut entry = Self::admit(gate, call.within(Duration::ZERO))?;
+        // It has none. Saying so keeps the code for borrowers out of firmware that never reserves.
+        entry.wait = Wait::NONE;
         entry.start(call.arrival());
         Ok(entry)
     }

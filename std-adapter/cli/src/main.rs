@@ -1,0 +1,32 @@
+//! The `leapstat` command: replays recorded traffic through rules, and checks rule files.
+
+#![forbid(unsafe_code)]
+
+mod args;
+mod check;
+mod console;
+mod output;
+mod read;
+mod replay;
+mod rule_files;
+mod text;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::args::Command;
+
+fn main() -> ExitCode {
+    let result = match Command::parse() {
+        Command::Replay(args) => replay::run(&args),
+        Command::Check(args) => check::run(args),
+    };
+    match result {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            console::error(format_args!("{error:#}"));
+            ExitCode::FAILURE
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The values in a request list's cells.
+
+use leapstat_std::{Duration, Instant};
+
+/// What is wrong with a value. It reads on from the value itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(super) enum Problem {
+    #[error("cannot be empty")]
+    Empty,
+    #[error("is not UTF-8; save the file as \"CSV UTF-8\"")]
+    NotUtf8,
+    #[error("runs over several lines; look for a stray quote")]
+    SeveralLines,
+    #[error("is neither true nor false")]
+    NotAFlag,
+    #[error("is not a plain number of 0 or more, without a unit or thousands separators")]
+    NotANumber,
+    #[error("has lost digits to scientific notation; format the column as a number and save again")]
+    Scientific,
+    #[error("could have decimals or a thousands separator; use no separator, or add a decimal")]
+    Ambiguous,
+    #[error("is not a whole number")]
+    NotWhole,
+    #[error("is too large")]
+    TooLarge,
+    #[error("is not like 10/Oct/2025:13:55:36 -0700")]
+    NotALogTime,
+    #[error("is not between 1970 and 2112")]
+    TimeOutOfRange,
+}
+
+/// How a file writes fractions.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Decimals {
+    /// Commas separate the cells, so a point is a decimal point.
+    Point,
+    /// The file may come from any locale.
+    PointOrComma,
+}
+
+pub(super) fn name(text: &str) -> Result<&str, Problem> {
+    if text.contains('\n') {
+        return Err(Problem::SeveralLines);
+    }
+    Ok(text)
+}
+
+pub(super) fn flag(text: &str) -> Result<bool, Problem> {
+    let is_among = |words: [&str; 5]| words.iter().any(|word| text.eq_ignore_ascii_case(word));
+    if is_among(["true", "1", "yes", "t", "y"]) {
+        Ok(true)
+    } else if is_among(["false", "0", "no", "f", "n"]) {
+        Ok(false)
+    } else {
+        Err(Problem::NotAFlag)
+    }
+}
+
+pub(super) fn unix_time(micros: u64) -> Result<Instant, Problem> {
+    let time = Instant::from_micros(micros);
+    (time < Instant::MAX)
+        .then_some(time)
+        .ok_or(Problem::TimeOutOfRange)
+}
+
+impl Decimals {
+    pub(super) fn time(self, millis: &str) -> Result<Instant, Problem> {
+        unix_time(self.thousandths(millis)?)
+    }
+
+    pub(super) fn duration(self, millis: &str) -> Result<Duration, Problem> {
+        self.thousandths(millis).map(Duration::from_micros)
+    }
+
+    pub(super) fn count(self, text: &str) -> Result<u32, Problem> {
+        let thousandths = self.thousandths(text)?;
+        if thousandths % 1_000 != 0 {
+            return Err(Problem::NotWhole);
+        }
+        u32::try_from(thousandths / 1_000).map_err(|_| Problem::TooLarge)
+    }
+
+    /// The number times 1,000, rounded down.
+    fn thousandths(self, text: &str) -> Result<u64, Problem> {
+        let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
+        let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
+        if whole.is_empty() || !is_digits(whole) || !is_digits(fraction) {
+            let is_scientific = is_digits(whole) && fraction.contains("E+");
+            return Err(if is_scientific {
+                Problem::Scientific
+            } else {
+                Problem::NotANumber
+            });
+        }
+        let looks_grouped = whole.len() <= 3 && !whole.starts_with('0') && fraction.len() == 3;
+        if looks_grouped && (self == Self::PointOrComma || text.contains(',')) {
+            return Err(Problem::Ambiguous);
+        }
+        let decimals = fraction.bytes().chain([b'0'; 3]).take(3);
+        let append = |sum: u64, digit| sum.checked_mul(10)?.checked_add(u64::from(digit - b'0'));
+        let mut digits = whole.bytes().chain(decimals);
+        digits.try_fold(0, append).ok_or(Problem::TooLarge)
+    }
+}

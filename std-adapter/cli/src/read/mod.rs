@@ -1,0 +1,190 @@
+//! Reads access logs and request lists.
+//!
+//! Nothing here refers to the rest of the program, so that a fuzzer can include this module by path.
+
+mod access_log;
+mod cell;
+mod lines;
+mod request_list;
+mod rows;
+
+use std::{
+    borrow::Cow,
+    fmt,
+    io::{self, BufReader, Read},
+};
+
+use encoding_rs_io::DecodeReaderBytesBuilder;
+use leapstat_std::{Duration, Instant};
+
+use self::lines::{Lines, MAX_LINE_BYTES};
+
+/// How many unreadable lines are described. The rest are only counted.
+const MAX_EXAMPLES: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Format {
+    AccessLog,
+    RequestList,
+}
+
+/// One call, as the input describes it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Record<'a> {
+    /// Never empty.
+    pub(crate) resource: Cow<'a, str>,
+    /// Empty for none.
+    pub(crate) origin: Cow<'a, str>,
+    pub(crate) details: Details,
+}
+
+/// All that there is to a call besides its names.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Details {
+    /// Unix time.
+    pub(crate) arrival: Instant,
+    pub(crate) duration: Duration,
+    pub(crate) weight: u32,
+    pub(crate) is_inbound: bool,
+    pub(crate) is_prioritized: bool,
+    pub(crate) fails: bool,
+}
+
+/// What was left out of an input that was otherwise read.
+#[derive(Debug, Default)]
+pub(crate) struct Omissions {
+    pub(crate) unreadable: Unreadable,
+    pub(crate) unknown_columns: Vec<String>,
+}
+
+/// The lines that were skipped.
+#[derive(Debug, Default)]
+pub(crate) struct Unreadable {
+    pub(crate) count: u32,
+    examples: Vec<(u64, Flaw)>,
+}
+
+/// Why one line is skipped.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+enum Flaw {
+    #[error("it is longer than {MAX_LINE_BYTES} bytes")]
+    TooLong,
+    #[error("it is not in the common or combined log format: {0}")]
+    NotALogLine(&'static str),
+    #[error("it has more cells than the header has columns")]
+    ExtraCells,
+    #[error("{field} {value:?} {problem}")]
+    Value {
+        field: &'static str,
+        value: String,
+        problem: cell::Problem,
+    },
+}
+
+/// Why a whole input is refused.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum ReadError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it holds no calls")]
+    Empty,
+    #[error("no line is readable{0}")]
+    NothingReadable(Unreadable),
+    #[error(
+        "none of its first {} lines is a header with the columns time_ms and resource",
+        request_list::HEADER_REACH
+    )]
+    NoHeader,
+    #[error("line {line}: the header has the column {column} twice")]
+    RepeatedColumn { line: u64, column: &'static str },
+    #[error("line {0}: a quote is not closed, or the row is longer than {MAX_LINE_BYTES} bytes")]
+    EndlessRow(u64),
+    #[error("it has more than {} records; replay it in parts", u32::MAX)]
+    TooManyRecords,
+}
+
+/// Hands each readable record to `accept`, with its number among all records, from 1.
+pub(crate) fn read(
+    format: Format,
+    input: impl Read,
+    accept: impl FnMut(u32, Record<'_>),
+) -> Result<Omissions, ReadError> {
+    let text = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(input);
+    let lines = Lines::new(BufReader::with_capacity(MAX_LINE_BYTES, text));
+    let mut sink = Sink {
+        accept,
+        records: 0,
+        omissions: Omissions::default(),
+    };
+    match format {
+        Format::AccessLog => access_log::read(lines, &mut sink)?,
+        Format::RequestList => request_list::read(lines, &mut sink)?,
+    }
+    sink.finish()
+}
+
+/// Numbers the records, and keeps account of the unreadable ones.
+struct Sink<F> {
+    accept: F,
+    records: u32,
+    omissions: Omissions,
+}
+
+impl<F: FnMut(u32, Record<'_>)> Sink<F> {
+    fn push(&mut self, line: u64, parsed: Result<Record<'_>, Flaw>) -> Result<(), ReadError> {
+        let next = self.records.checked_add(1);
+        self.records = next.ok_or(ReadError::TooManyRecords)?;
+        match parsed {
+            Ok(record) => (self.accept)(self.records, record),
+            Err(flaw) => self.omissions.unreadable.add(line, flaw),
+        }
+        Ok(())
+    }
+
+    fn finish(self) -> Result<Omissions, ReadError> {
+        if self.records == 0 {
+            Err(ReadError::Empty)
+        } else if self.records == self.omissions.unreadable.count {
+            Err(ReadError::NothingReadable(self.omissions.unreadable))
+        } else {
+            Ok(self.omissions)
+        }
+    }
+}
+
+impl Unreadable {
+    fn add(&mut self, line: u64, flaw: Flaw) {
+        self.count += 1;
+        if self.examples.len() < MAX_EXAMPLES {
+            self.examples.push((line, flaw));
+        }
+    }
+}
+
+/// An indented list, to follow a sentence.
+impl fmt::Display for Unreadable {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (line, flaw) in &self.examples {
+            write!(f, "\n  line {line}: {flaw}")?;
+        }
+        match self.count as usize - self.examples.len() {
+            0 => Ok(()),
+            more => write!(f, "\n  and {more} more"),
+        }
+    }
+}
+
+impl Flaw {
+    fn value(field: &'static str, value: &[u8], problem: cell::Problem) -> Self {
+        const SHOWN_CHARS: usize = 40;
+        let value = String::from_utf8_lossy(value);
+        Self::Value {
+            field,
+            value: value.chars().take(SHOWN_CHARS).collect(),
+            problem,
+        }
+    }
+}

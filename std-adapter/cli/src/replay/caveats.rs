@@ -1,0 +1,88 @@
+//! Warns of whatever makes a replay say less than it seems to.
+
+use indicatif::HumanCount;
+use leapstat_std::{
+    Duration, OVERFLOW, Policy, Rule, Threshold,
+    leapstat::limit::Trigger,
+    rules::{Origins, Scope},
+};
+
+use super::{
+    simulation::{MAX_ACTIVE_NAMES, MAX_NAME_BYTES},
+    traffic::Traffic,
+};
+use crate::{console::warn, read::Omissions, text::counted};
+
+/// A fleet rule as one local rate, which is how the fleet's traffic as a whole would meet it.
+pub(super) fn without_fleet(rule: Rule) -> Rule {
+    let Policy::Fleet(fleet) = rule.policy() else {
+        return rule;
+    };
+    warn(format_args!(
+        "replaying a fleet rule as one local rate with the whole fleet's limit: {rule}"
+    ));
+    let local = match rule.scope() {
+        Scope::Resource(name) => Rule::new(name, fleet.rate()),
+        Scope::Inbound => Rule::inbound(fleet.rate()),
+        _ => return rule,
+    };
+    match rule.origins() {
+        Origins::All => local,
+        Origins::Named(origin) => local.for_origin(origin),
+        _ => rule,
+    }
+}
+
+pub(super) fn of_input(name: &str, omissions: &Omissions) {
+    for column in &omissions.unknown_columns {
+        warn(format_args!(
+            "{name}: ignored the unknown column {column:?}"
+        ));
+    }
+    let unreadable = &omissions.unreadable;
+    if unreadable.count > 0 {
+        let lines = counted(unreadable.count, "unreadable line");
+        warn(format_args!("{name}: skipped {lines}{unreadable}"));
+    }
+}
+
+pub(super) fn of_rules(rules: &[Rule], traffic: &Traffic) {
+    let mut durations = traffic.calls.iter().map(|call| call.details.duration);
+    let has_durations = durations.any(|duration| duration > Duration::ZERO);
+    for rule in rules {
+        let cause = match (rule.scope(), rule.origins()) {
+            (Scope::Resource(name), _) if !traffic.resources.contains(name) => {
+                "the input has no call to the resource of this rule"
+            }
+            (_, Origins::Named(name)) if !traffic.origins.contains(name) => {
+                "the input has no call from the origin of this rule"
+            }
+            _ if !has_durations && needs_durations(rule.policy()) => {
+                "the input's calls take no time, so they do not put this rule to the test"
+            }
+            _ => continue,
+        };
+        warn(format_args!("{cause}: {rule}"));
+    }
+}
+
+fn needs_durations(policy: &Policy) -> bool {
+    match policy {
+        Policy::Concurrency(limit) => *limit > 0,
+        Policy::ResponseTime(_) => true,
+        Policy::Related(_, threshold) => !matches!(threshold, Threshold::Passes(_)),
+        Policy::Breaker(breaker) => matches!(breaker.trigger(), Trigger::SlowRatio(..)),
+        _ => false,
+    }
+}
+
+pub(super) fn of_overflow(calls: u32) {
+    if calls > 0 {
+        warn(format_args!(
+            "{} shared statistics and limits under {OVERFLOW}, because a name is reserved or \
+             longer than {MAX_NAME_BYTES} bytes, or over {} names were active within a minute",
+            counted(calls, "call"),
+            HumanCount(MAX_ACTIVE_NAMES as u64),
+        ));
+    }
+}

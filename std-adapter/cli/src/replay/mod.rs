@@ -1,0 +1,141 @@
+//! `leapstat replay`: what would these rules have done to this traffic?
+
+mod agenda;
+mod caveats;
+mod chart;
+mod export;
+mod plot;
+mod report;
+mod simulation;
+mod summary;
+mod timeline;
+mod traffic;
+
+use std::{
+    fs::File,
+    io::{self, Read, Write},
+    path::PathBuf,
+};
+
+use anyhow::{Context, Result, anyhow};
+
+use self::{
+    export::{DecisionsFile, SecondsFile},
+    plot::Plot,
+    report::{Period, Report},
+    simulation::Simulation,
+    summary::Summary,
+    timeline::Timeline,
+    traffic::Traffic,
+};
+use crate::{
+    args::{Replay, is_standard_stream},
+    console,
+    output::Outputs,
+    read::{Format, Omissions, ReadError},
+    rule_files,
+};
+
+/// The sizes from which reading and replaying take long enough for a progress bar.
+const LONG_INPUT_BYTES: u64 = 16 << 20;
+const LONG_INPUT_CALLS: u64 = 200_000;
+const CALLS_PER_PROGRESS_STEP: usize = 4_096;
+
+pub(crate) fn run(args: &Replay) -> Result<()> {
+    let loaded = rule_files::load(&args.rules)?;
+    let rules: Vec<_> = loaded.into_iter().map(caveats::without_fleet).collect();
+
+    // Opened first, so that a wrong path is reported before a long input is read.
+    let mut outputs = Outputs::new(args.rules.paths().chain([args.input.as_path()]));
+    let mut open = |path: &Option<PathBuf>| path.as_ref().map(|it| outputs.open(it)).transpose();
+    let mut decisions = open(&args.exports.decisions)?;
+    let mut seconds = open(&args.exports.seconds)?;
+    let mut picture = open(&args.exports.plot)?;
+
+    let name = args.input_name();
+    let (traffic, omissions) = read_input(args).with_context(|| format!("cannot read {name}"))?;
+    caveats::of_input(&name, &omissions);
+    caveats::of_rules(&rules, &traffic);
+
+    let decisions_file = decisions.as_mut().map(|it| DecisionsFile::new(it, &rules));
+    let seconds_file = seconds.as_mut().map(|it| SecondsFile::new(it, &traffic));
+    let (decisions_file, seconds_file) = (decisions_file.transpose()?, seconds_file.transpose()?);
+    let simulation = Simulation::new(&traffic, &rules, decisions_file, seconds_file)?;
+    let results = Results::collect(simulation, &traffic, rules.len())?;
+
+    if let Some(picture) = &mut picture {
+        let plot = Plot {
+            title: &name,
+            period: Period::of(&traffic),
+            total: results.summary.total.tally,
+            timeline: &results.for_plot,
+        };
+        picture.write_all(plot.to_string().as_bytes())?;
+    }
+    for output in [decisions, seconds, picture].into_iter().flatten() {
+        output.commit()?;
+    }
+    if outputs.has_standard_output() {
+        return Ok(());
+    }
+    console::print(Report {
+        traffic: &traffic,
+        unreadable_lines: omissions.unreadable.count,
+        rules: &rules,
+        summary: &results.summary,
+        timeline: &results.for_chart,
+        top: args.top,
+    })
+}
+
+fn read_input(args: &Replay) -> Result<(Traffic, Omissions)> {
+    let (input, size): (Box<dyn Read>, _) = if is_standard_stream(&args.input) {
+        (Box::new(io::stdin().lock()), None)
+    } else {
+        let file = File::open(&args.input)?;
+        let metadata = file.metadata()?;
+        (Box::new(file), metadata.is_file().then_some(metadata.len()))
+    };
+    let input = console::progress("reading", size, LONG_INPUT_BYTES).wrap_read(input);
+    Traffic::read(args.format(), input).map_err(|error| match (&error, args.format()) {
+        (ReadError::NothingReadable(_), Format::AccessLog) => anyhow!(
+            "{error}\nFor a request list, add --format csv. \
+             For a compressed log, use: zcat FILE | leapstat replay -"
+        ),
+        _ => error.into(),
+    })
+}
+
+struct Results {
+    summary: Summary,
+    for_chart: Timeline,
+    for_plot: Timeline,
+}
+
+impl Results {
+    fn collect<'a>(
+        mut simulation: Simulation<'a>,
+        traffic: &'a Traffic,
+        rules: usize,
+    ) -> Result<Self> {
+        let mut results = Self {
+            summary: Summary::new(traffic, rules),
+            for_chart: Timeline::new(traffic, chart::COLUMNS),
+            for_plot: Timeline::new(traffic, plot::MAX_BARS),
+        };
+        let total = traffic.calls.len() as u64;
+        let progress = console::progress("replaying", Some(total), LONG_INPUT_CALLS);
+        for calls in traffic.calls.chunks(CALLS_PER_PROGRESS_STEP) {
+            for call in calls {
+                let decision = simulation.arrive(call)?;
+                results.summary.add(call, decision);
+                results.for_chart.add(call.details.arrival, decision);
+                results.for_plot.add(call.details.arrival, decision);
+            }
+            progress.inc(calls.len() as u64);
+        }
+        progress.finish_and_clear();
+        caveats::of_overflow(simulation.finish()?);
+        Ok(results)
+    }
+}

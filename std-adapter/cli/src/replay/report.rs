@@ -1,0 +1,129 @@
+//! What a replay prints.
+
+use std::fmt;
+
+use indicatif::HumanCount;
+use leapstat_std::{Instant, Rule};
+
+use super::{
+    chart::Chart,
+    summary::{Summary, Tally, Usage, busiest},
+    timeline::Timeline,
+    traffic::Traffic,
+};
+use crate::text::{Millis, counted, printable, utc};
+
+/// Longer names are cut short in the lists.
+const NAME_CHARS: usize = 100;
+
+pub(super) struct Report<'a> {
+    pub(super) traffic: &'a Traffic,
+    pub(super) unreadable_lines: u32,
+    pub(super) rules: &'a [Rule],
+    pub(super) summary: &'a Summary,
+    pub(super) timeline: &'a Timeline,
+    pub(super) top: usize,
+}
+
+/// From the first arrival to the last.
+pub(super) struct Period(Instant, Instant);
+
+impl fmt::Display for Report<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (traffic, summary) = (self.traffic, self.summary);
+        self.totals(f)?;
+        write!(f, "\n{}", Chart(self.timeline))?;
+        self.refusals(f)?;
+        self.list(
+            f,
+            "resource",
+            &busiest(&traffic.resources, &summary.resources),
+        )?;
+        self.list(f, "origin", &busiest(&traffic.origins, &summary.origins))
+    }
+}
+
+impl Report<'_> {
+    fn totals(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Usage { tally, peak, .. } = self.summary.total;
+        let (calls, period) = (counted(tally.calls(), "call"), Period::of(self.traffic));
+        writeln!(f, "{calls}, {period}, peak {}/s", number(peak))?;
+        for (label, count) in Tally::LABELS.into_iter().zip(tally.parts()) {
+            let share = 100.0 * f64::from(count) / f64::from(tally.calls());
+            write!(f, "{:>9} {label:<7} {share:5.1}%", number(count))?;
+            if label == "waited" && count > 0 {
+                write!(f, "  up to {} ms", Millis(self.summary.longest_wait))?;
+            }
+            writeln!(f)?;
+        }
+        if self.unreadable_lines > 0 {
+            let lines = counted(self.unreadable_lines, "unreadable line");
+            writeln!(f, "Not replayed: {lines}")?;
+        }
+        Ok(())
+    }
+
+    fn refusals(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.rules.is_empty() {
+            return writeln!(f, "\nThere are no rules, so every call passed.");
+        }
+        writeln!(f, "\n  refused  by rule")?;
+        for (rule, &refused) in self.rules.iter().zip(&self.summary.refused_by_rule) {
+            writeln!(f, "{:>9}  {rule}", number(refused))?;
+        }
+        Ok(())
+    }
+
+    /// Names come last, so that their width, which terminals disagree on, moves no column.
+    fn list(
+        &self,
+        f: &mut fmt::Formatter<'_>,
+        noun: &str,
+        ranking: &[(&str, &Usage)],
+    ) -> fmt::Result {
+        let shown = &ranking[..self.top.min(ranking.len())];
+        if shown.is_empty() {
+            return Ok(());
+        }
+        let among = counted(ranking.len() as u64, noun);
+        writeln!(f)?;
+        for title in ["calls", "passed", "waited", "refused", "peak/s"] {
+            write!(f, "{title:>9} ")?;
+        }
+        writeln!(f, " busiest of {among}")?;
+        for &(name, &Usage { tally, peak, .. }) in shown {
+            for count in [
+                tally.calls(),
+                tally.passed,
+                tally.waited,
+                tally.refused,
+                peak,
+            ] {
+                write!(f, "{:>9} ", number(count))?;
+            }
+            let name = printable(name);
+            let cut = name.chars().nth(NAME_CHARS).map_or("", |_| "…");
+            writeln!(f, " {name:.NAME_CHARS$}{cut}")?;
+        }
+        Ok(())
+    }
+}
+
+fn number(count: u32) -> String {
+    HumanCount(count.into()).to_string()
+}
+
+impl Period {
+    pub(super) fn of(traffic: &Traffic) -> Self {
+        Self(traffic.first_arrival(), traffic.last_arrival())
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (first, last) = (utc(self.0), utc(self.1));
+        let is_one_day = first.date_naive() == last.date_naive();
+        let last = last.format(if is_one_day { "%T" } else { "%F %T" });
+        write!(f, "{} to {last} UTC", first.format("%F %T"))
+    }
+}

@@ -1,0 +1,102 @@
+//! What the report says about the decisions: in all, by rule, by resource and by origin.
+
+use std::cmp::Reverse;
+
+use leapstat_std::Duration;
+
+use super::{
+    simulation::Decision,
+    traffic::{Call, Names, Traffic},
+};
+
+/// Calls, whatever their weight. There are no more of them than rows, so they fit.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Tally {
+    pub(super) passed: u32,
+    pub(super) waited: u32,
+    pub(super) refused: u32,
+}
+
+/// The calls of one name, or of all.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Usage {
+    pub(super) tally: Tally,
+    /// The most arrivals in one second of the clock.
+    pub(super) peak: u32,
+    latest_second: u64,
+    in_latest_second: u32,
+}
+
+pub(super) struct Summary {
+    pub(super) total: Usage,
+    pub(super) longest_wait: Duration,
+    pub(super) refused_by_rule: Vec<u32>,
+    /// By the ids of their names.
+    pub(super) resources: Vec<Usage>,
+    pub(super) origins: Vec<Usage>,
+}
+
+impl Tally {
+    pub(super) const LABELS: [&str; 3] = ["passed", "waited", "refused"];
+
+    pub(super) fn add(&mut self, decision: Decision) {
+        match decision {
+            Decision::Pass => self.passed += 1,
+            Decision::Wait(_) => self.waited += 1,
+            Decision::Refuse(_) => self.refused += 1,
+        }
+    }
+
+    /// In the order of [`LABELS`](Self::LABELS).
+    pub(super) fn parts(self) -> [u32; 3] {
+        [self.passed, self.waited, self.refused]
+    }
+
+    pub(super) fn calls(self) -> u32 {
+        self.passed + self.waited + self.refused
+    }
+}
+
+impl Usage {
+    fn add(&mut self, second: u64, decision: Decision) {
+        if second != self.latest_second {
+            (self.latest_second, self.in_latest_second) = (second, 0);
+        }
+        self.in_latest_second += 1;
+        self.peak = self.peak.max(self.in_latest_second);
+        self.tally.add(decision);
+    }
+}
+
+impl Summary {
+    pub(super) fn new(traffic: &Traffic, rules: usize) -> Self {
+        Self {
+            total: Usage::default(),
+            longest_wait: Duration::ZERO,
+            refused_by_rule: vec![0; rules],
+            resources: vec![Usage::default(); traffic.resources.iter().len()],
+            origins: vec![Usage::default(); traffic.origins.iter().len()],
+        }
+    }
+
+    /// Takes the calls in order of time.
+    pub(super) fn add(&mut self, call: &Call, decision: Decision) {
+        let second = call.details.arrival.as_secs();
+        self.total.add(second, decision);
+        self.resources[call.resource.index()].add(second, decision);
+        self.origins[call.origin.index()].add(second, decision);
+        match decision {
+            Decision::Pass => {}
+            Decision::Wait(wait) => self.longest_wait = self.longest_wait.max(wait),
+            Decision::Refuse(rule) => self.refused_by_rule[rule] += 1,
+        }
+    }
+}
+
+/// Every name but the empty one, with the most calls first and ties in order of appearance.
+pub(super) fn busiest<'a>(names: &'a Names, usages: &'a [Usage]) -> Vec<(&'a str, &'a Usage)> {
+    let mut ranking: Vec<_> = names.iter().zip(usages).collect();
+    ranking.retain(|(name, _)| !name.is_empty());
+    ranking.sort_by_key(|(_, usage)| Reverse(usage.tally.calls()));
+    ranking
+}

@@ -1,0 +1,54 @@
+//! Loads the rule files that either command names.
+
+use anyhow::{Result, bail};
+use leapstat_std::{
+    Rule,
+    rules::{
+        self, ParseError,
+        sentinel::{Import, Importer},
+    },
+};
+
+use crate::{args::RuleFiles, console};
+
+type ImportFn = fn(&Importer, &str) -> Result<Import, ParseError>;
+
+/// The TOML rules, then Sentinel's flow, degrade and system rules.
+pub(crate) fn load(files: &RuleFiles) -> Result<Vec<Rule>> {
+    let mut all = Vec::new();
+    for path in &files.rules {
+        all.extend(rules::read_toml(path)?);
+    }
+
+    let with_fleet = |instances| Importer::new().with_fleet(instances);
+    let importer = files.instances.map_or_else(Importer::new, with_fleet);
+    let kinds: [(_, ImportFn); 3] = [
+        (&files.sentinel_flow, Importer::flow),
+        (&files.sentinel_degrade, Importer::degrade),
+        (&files.sentinel_system, Importer::system),
+    ];
+    let (mut unsupported, mut needs_instances) = (String::new(), false);
+    for (paths, import) in kinds {
+        for path in paths {
+            let imported = rules::read_with(path, |json| import(&importer, json))?;
+            let (rules, skipped) = imported.into_supported();
+            all.extend(rules);
+            for rule in skipped {
+                unsupported += &format!("\n  {}: {rule}", path.display());
+                needs_instances |= files.instances.is_none() && rule.field() == "clusterMode";
+            }
+        }
+    }
+
+    if needs_instances {
+        unsupported += "\nTo import cluster rules, give the size of the fleet with --instances.";
+    }
+    if unsupported.is_empty() {
+        return Ok(all);
+    }
+    if !files.skip_unsupported {
+        bail!("not supported:{unsupported}\nTo go on with the rest, add --skip-unsupported.");
+    }
+    console::warn(format_args!("skipped as not supported:{unsupported}"));
+    Ok(all)
+}

@@ -1,0 +1,106 @@
+//! Runs the `leapstat` binary as its users do.
+
+mod access_log;
+mod check;
+mod outputs;
+mod report;
+mod request_list;
+mod scenarios;
+
+use std::{
+    fs,
+    path::PathBuf,
+    process::{Command, Output},
+};
+
+use tempfile::TempDir;
+
+/// A folder to run in.
+struct Folder(TempDir);
+
+struct Run {
+    succeeded: bool,
+    stdout: String,
+    stderr: String,
+}
+
+impl Folder {
+    fn new() -> Self {
+        Self(TempDir::new().unwrap())
+    }
+
+    fn with(self, name: &str, content: impl AsRef<[u8]>) -> Self {
+        fs::write(self.path(name), content).unwrap();
+        self
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.path(name)).unwrap()
+    }
+
+    fn names(&self) -> Vec<String> {
+        let entries = fs::read_dir(self.0.path()).unwrap();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
+        names.sort();
+        names
+    }
+
+    fn command(&self, arguments: &str) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_leapstat"));
+        command.current_dir(&self.0).args(arguments.split(' '));
+        command
+    }
+
+    fn run(&self, arguments: &str) -> Run {
+        Run::of(&mut self.command(arguments))
+    }
+}
+
+impl Run {
+    fn of(command: &mut Command) -> Self {
+        let Output {
+            status,
+            stdout,
+            stderr,
+        } = command.output().unwrap();
+        let stderr = String::from_utf8(stderr).unwrap();
+        assert!(matches!(status.code(), Some(0 | 1)), "{status}: {stderr}");
+        Self {
+            succeeded: status.success(),
+            stdout: String::from_utf8(stdout).unwrap(),
+            stderr,
+        }
+    }
+
+    /// What it printed, having succeeded without a warning.
+    #[track_caller]
+    fn clean(self) -> String {
+        assert_eq!((self.succeeded, &*self.stderr), (true, ""));
+        self.stdout
+    }
+
+    /// What it printed, having succeeded with this warning.
+    #[track_caller]
+    fn warns(self, part: &str) -> String {
+        assert!(self.succeeded, "{}", self.stderr);
+        assert_has(&self.stderr, part);
+        self.stdout
+    }
+
+    #[track_caller]
+    fn fails(self, part: &str) {
+        assert_eq!((self.succeeded, &*self.stdout), (false, ""));
+        assert_has(&self.stderr, part);
+    }
+}
+
+#[track_caller]
+fn assert_has(text: &str, part: &str) {
+    assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+}

@@ -21,13 +21,16 @@ impl Display for Rule {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         match self.scope() {
             Scope::Resource(name) => write!(f, "{name:?}")?,
-            Scope::Default => f.write_str("each resource, by default")?,
+            Scope::Default => f.write_str("each resource")?,
             Scope::Inbound => f.write_str("all inbound calls")?,
         }
         match self.origins() {
             Origins::All => {}
             Origins::Named(origin) => write!(f, " from {origin:?}")?,
             Origins::Each => f.write_str(" from each origin")?,
+        }
+        if *self.scope() == Scope::Default {
+            f.write_str(", by default")?;
         }
         write!(f, ": {}", self.policy())
     }

@@ -1,6 +1,6 @@
 //! What an engine cannot enforce, wherever the rule came from.
 
-use leapstat::{Duration, Window, limit::Threshold};
+use leapstat::{Duration, Instant, Window, limit::Threshold};
 
 use super::{Origins, Policy, Rule, Scope};
 use crate::stats::is_reserved;
@@ -24,6 +24,9 @@ pub enum InvalidRule {
     /// It paces calls over no time at all.
     #[error("the period of a paced rule cannot be zero")]
     ZeroPeriod,
+    /// It paces calls over more time than a clock can count.
+    #[error("the period of a paced rule can be at most 142 years; use fewer decimal places")]
+    PeriodTooLong,
     /// It warms up in less than a second, or in a fraction of one.
     #[error("a warm-up must take a whole number of seconds, at least one")]
     WarmUpPeriod,
@@ -97,6 +100,8 @@ impl Rule {
             Policy::Breaker(breaker) => fits(breaker.window(), MAX_BREAKER_BUCKETS),
             Policy::Pace(pace) => {
                 require(pace.period() > Duration::ZERO, InvalidRule::ZeroPeriod)?;
+                let is_countable = pace.period().as_micros() <= Instant::MAX.as_micros();
+                require(is_countable, InvalidRule::PeriodTooLong)?;
                 require(may_wait, InvalidRule::InboundPacing)
             }
             Policy::WarmUp(ramp) => {

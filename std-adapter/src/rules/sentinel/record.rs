@@ -5,7 +5,7 @@
 
 use std::{collections::BTreeMap, fmt::Display, ops::RangeInclusive};
 
-use serde_json::{Map, Value, error::Category, value::RawValue};
+use serde_json::{Map, Value, value::RawValue};
 
 use super::{Skipped, import::Place, kind::Kind};
 use crate::rules::{
@@ -29,13 +29,21 @@ pub(super) fn for_each(
     if json.trim().is_empty() {
         return Ok(());
     }
-    let items: Option<Vec<&RawValue>> = serde_json::from_str(json)
-        .map_err(|error| json_error(&error, 1, "a JSON array of rules, in `[` and `]`"))?;
+    let items: Option<Vec<&RawValue>> = serde_json::from_str(json).map_err(|error| {
+        let fault = json_fault(&error, "a JSON array of rules, in `[` and `]`");
+        // A pushed file is one long line.
+        ParseError::new(
+            error.line(),
+            format!("{fault} (column {})", error.column().max(1)),
+        )
+    })?;
     let mut lines = Lines::new(json.as_bytes());
     for (index, item) in items.into_iter().flatten().enumerate() {
         let line = lines.at(item.get().as_ptr().addr() - json.as_ptr().addr());
-        let object = serde_json::from_str(item.get())
-            .map_err(|error| json_error(&error, line, "a rule, in `{` and `}`"))?;
+        let object = serde_json::from_str(item.get()).map_err(|error| {
+            let fault = json_fault(&error, "an object, in `{` and `}`");
+            ParseError::new(line, format!("rule {}: {fault}", index + 1))
+        })?;
         let resource = None;
         let mut record = Record::new(
             Place {
@@ -54,22 +62,16 @@ pub(super) fn for_each(
     Ok(())
 }
 
-/// For an error in text that starts on `first_line`.
-fn json_error(error: &serde_json::Error, first_line: usize, expected: &str) -> ParseError {
-    let message = match error.classify() {
-        Category::Data => format!("expected {expected}"),
-        Category::Syntax | Category::Eof | Category::Io => {
-            let message = error.to_string();
-            let cause = message
-                .rsplit_once(" at line ")
-                .map_or(&*message, |(cause, _)| cause);
-            match first_line {
-                1 => format!("not valid JSON at column {}: {cause}", error.column()),
-                _ => format!("not valid JSON: {cause}"),
-            }
-        }
-    };
-    ParseError::new(first_line + error.line().saturating_sub(1), message)
+/// The error in words, without its place.
+fn json_fault(error: &serde_json::Error, expected: &str) -> String {
+    if error.is_data() {
+        return format!("expected {expected}");
+    }
+    let place = format!(" at line {} column {}", error.line(), error.column());
+    format!(
+        "not valid JSON: {}",
+        error.to_string().trim_end_matches(&place)
+    )
 }
 
 fn folded(field: &str) -> String {

@@ -17,6 +17,7 @@ pub(super) enum Fault {
     Separator,
     AmbiguousPoint,
     AmbiguousUnit,
+    UnknownUnit,
     TooLarge,
     TooFine,
     FractionOfCall,
@@ -32,6 +33,7 @@ impl Fault {
                 "could be thousands or a fraction; leave out the point, or add a 0 at the end"
             }
             Self::AmbiguousUnit => "could be minutes or months; write `m`, or a number of days",
+            Self::UnknownUnit => "must end in one unit: us, ms, s, m, h, d or w, or its name",
             Self::TooLarge => "is too large",
             Self::TooFine => "has too many decimal places",
             Self::FractionOfCall => {
@@ -133,7 +135,7 @@ fn micros_in(unit: &str) -> Result<u64, Fault> {
         "h" | "hr" | "hrs" | "hour" | "hours" => 3_600 * SECOND,
         "d" | "day" | "days" => 86_400 * SECOND,
         "w" | "week" | "weeks" => 7 * 86_400 * SECOND,
-        _ => return Err(Fault::Malformed),
+        _ => return Err(Fault::UnknownUnit),
     })
 }
 

@@ -4,6 +4,7 @@ use std::fmt::Display;
 
 use ::toml::de::{DeTable, DeValue};
 
+use super::quantity::Quantity;
 use crate::rules::{
     ParseError,
     file::{Excerpt, Lines},
@@ -109,10 +110,7 @@ impl<'a> Table<'a> {
     }
 
     /// A string that `T` is parsed from.
-    pub(super) fn quantity<T: super::quantity::Quantity>(
-        &self,
-        key: &str,
-    ) -> Result<Option<T>, ParseError> {
+    pub(super) fn quantity<T: Quantity>(&self, key: &str) -> Result<Option<T>, ParseError> {
         let parse = |text| {
             T::parse(text).map_err(|fault| {
                 let fault = fault.describe(T::EXPECTED);

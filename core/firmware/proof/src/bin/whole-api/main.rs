@@ -10,6 +10,7 @@ mod limits;
 mod settings;
 mod slots;
 mod statistics;
+mod text;
 mod time;
 
 use leapstat::{Call, Duration, Instant};
@@ -41,6 +42,7 @@ fn main() -> ! {
     statistics::call_all();
     limits::call_all();
     slots::call_all();
+    text::call_all();
     halt()
 }
 

@@ -15,7 +15,8 @@ const WINDOWS: u32 = 1_000;
 
 pub static PLAIN: Scenario = Scenario {
     name: "a rate limit admits exactly its limit through 2,000 buckets",
-    frequency: Frequency::hz(32_768),
+    // Slow enough for the slowest chip to fill a window within one bucket, twice over.
+    frequency: Frequency::hz(65_536),
     end: END,
     step: |context, now| PLAIN_DEMAND.press(context, Call::at(now)),
     verify: || PLAIN_DEMAND.verify(),

@@ -10,7 +10,15 @@ mod enforce;
 mod engine;
 #[cfg(feature = "tracing")]
 mod events;
+#[cfg(feature = "metric-log")]
+mod metric_log;
+#[cfg(feature = "tower")]
+pub mod middleware;
 mod per_origin;
+#[cfg(feature = "prometheus")]
+pub mod prometheus;
+#[cfg(feature = "serde")]
+pub mod report;
 pub mod rules;
 mod stats;
 mod table;
@@ -23,6 +31,8 @@ pub use leapstat::{
     limit::{BreakerState, Outcome, Retry, Threshold, Wait},
 };
 
+#[cfg(feature = "metric-log")]
+pub use crate::metric_log::MetricLog;
 #[doc(no_inline)]
 pub use crate::rules::{Policy, Rule};
 pub use crate::{

@@ -1,5 +1,7 @@
 //! The engine: named resources, their rules and their statistics.
 
+#[cfg(feature = "tower")]
+mod blame;
 mod book;
 mod builder;
 mod call;

@@ -1,0 +1,217 @@
+//! The layer and its options.
+
+use std::{borrow::Cow, fmt, sync::Arc};
+
+use bytes::Bytes;
+use http::{Response, request, response};
+use leapstat::{Duration, Refusal};
+use tower_layer::Layer;
+
+use super::{
+    Limit, origin,
+    settings::{Framework, Settings},
+};
+use crate::Engine;
+
+/// Puts each request through an [`Engine`], and answers those that it refuses.
+///
+/// The budget is the engine's, so all clones, services and connections share it.
+///
+/// ```
+/// use leapstat_std::{Engine, Rate, Rule, middleware::LimitLayer};
+///
+/// let engine = Engine::with_rules([Rule::new("/search", Rate::per_second(5)).for_each_origin()])?;
+/// let layer = LimitLayer::inbound(&engine)
+///     .origin(|request| Some(request.headers.get("x-tenant")?.to_str().ok()?.into()))
+///     .weight(|request| if request.method == "POST" { 2 } else { 1 });
+/// # Ok::<(), leapstat_std::rules::RuleError>(())
+/// ```
+///
+/// | Refused by | HTTP | gRPC |
+/// |---|---|---|
+/// | a rate, pacing, or an origin's own concurrency limit | 429 | `RESOURCE_EXHAUSTED` |
+/// | anything else | 503 | `UNAVAILABLE` |
+///
+/// That response has the [`Refusal`] among its extensions. A request that must wait does so on
+/// Tokio's timer.
+#[derive(Clone)]
+#[must_use]
+pub struct LimitLayer(Arc<Settings>);
+
+impl LimitLayer {
+    /// For `axum::Router::layer`. The resource is the matched route, such as `/users/{id}`.
+    ///
+    /// A request without one is treated as by [`inbound`](Self::inbound). The peer address comes
+    /// from `into_make_service_with_connect_info::<SocketAddr>`.
+    #[cfg(feature = "axum")]
+    pub fn axum(engine: &Engine) -> Self {
+        use axum::extract::{ConnectInfo, MatchedPath};
+
+        let axum = Framework {
+            route: |extensions| extensions.get().map(MatchedPath::as_str),
+            peer: |extensions| extensions.get().map(|&ConnectInfo(peer)| peer),
+        };
+        Self(Arc::new(Settings::new(engine, axum, None)))
+    }
+
+    /// For `tonic::transport::Server::layer`, which gives the peer address.
+    ///
+    /// The resource is the method, such as `/shop.Orders/Place`, if a rule or
+    /// [`paths`](Self::paths) names it, and otherwise [`UNMATCHED`](super::UNMATCHED).
+    #[cfg(feature = "tonic")]
+    pub fn tonic(engine: &Engine) -> Self {
+        use tonic::transport::server::TcpConnectInfo;
+
+        let tonic = Framework {
+            peer: |extensions| extensions.get().and_then(TcpConnectInfo::remote_addr),
+            ..Framework::PLAIN
+        };
+        Self(Arc::new(Settings::new(engine, tonic, None)))
+    }
+
+    /// For any other server, such as hyper's. The peer address is a `SocketAddr` extension.
+    ///
+    /// The resource is the path if the engine has a resource of that name, as it does when a rule
+    /// or [`paths`](Self::paths) names it. Otherwise it is [`UNMATCHED`](super::UNMATCHED).
+    pub fn inbound(engine: &Engine) -> Self {
+        Self(Arc::new(Settings::new(engine, Framework::PLAIN, None)))
+    }
+
+    /// For a client, whose requests count on `resource`. One that is refused is never sent.
+    pub fn outbound(engine: &Engine, resource: &str) -> Self {
+        let downstream = Some(engine.resource(resource));
+        Self(Arc::new(Settings::new(
+            engine,
+            Framework::PLAIN,
+            downstream,
+        )))
+    }
+
+    /// Makes each of these exact paths a resource, also when no rule names it.
+    pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
+        self.with(|settings| {
+            let resource = |path: &str| settings.engine.resource(path);
+            let resources = paths.into_iter().map(|path| resource(path.as_ref()));
+            settings.paths.extend(resources);
+        })
+    }
+
+    /// Chooses the resource; `None` leaves the default. Keep the names few, whatever clients send.
+    pub fn resource(
+        self,
+        name: impl Fn(&request::Parts) -> Option<Cow<'_, str>> + Send + Sync + 'static,
+    ) -> Self {
+        self.with(|settings| settings.resource = Some(Arc::new(name)))
+    }
+
+    /// Chooses the origin. A request without one, the default, meets no rule for origins.
+    pub fn origin(
+        self,
+        name: impl Fn(&request::Parts) -> Option<Cow<'_, str>> + Send + Sync + 'static,
+    ) -> Self {
+        self.with(|settings| settings.origin = Some(Arc::new(name)))
+    }
+
+    /// Makes the peer's address the origin: `192.0.2.7`, or for IPv6 its network, `2001:db8::/64`.
+    ///
+    /// If the server gives none, the origin is [`UNKNOWN_PEER`](super::UNKNOWN_PEER).
+    pub fn origin_from_peer(self) -> Self {
+        self.origin_behind_proxies(0)
+    }
+
+    /// Makes the client's address the origin, trusting the last `proxies` entries of
+    /// `X-Forwarded-For`. Where the first of those is missing or no address, it is the peer's.
+    ///
+    /// Use it only if every request comes through that many proxies of yours, which each add an
+    /// entry. Otherwise clients can choose their origin.
+    pub fn origin_behind_proxies(self, proxies: usize) -> Self {
+        let peer = self.0.framework.peer;
+        self.origin(move |request| {
+            let peer = || peer(&request.extensions).map(|peer| peer.ip());
+            let client = origin::forwarded(&request.headers, proxies).or_else(peer);
+            Some(origin::name(client))
+        })
+    }
+
+    /// Chooses how many calls a request counts as; 1 by default.
+    pub fn weight(self, weight: impl Fn(&request::Parts) -> u32 + Send + Sync + 'static) -> Self {
+        self.with(|settings| settings.weight = Some(Arc::new(weight)))
+    }
+
+    /// Chooses the requests that are [prioritized](crate::CallBuilder::prioritized).
+    pub fn priority(self, has: impl Fn(&request::Parts) -> bool + Send + Sync + 'static) -> Self {
+        self.with(|settings| settings.priority = Some(Arc::new(has)))
+    }
+
+    /// Refuses a request rather than have it wait longer than this, whatever the rules allow.
+    pub fn max_wait(self, max_wait: impl Into<Duration>) -> Self {
+        self.with(|settings| settings.max_wait = max_wait.into())
+    }
+
+    /// Chooses the responses that count as errors; by default, those with a 5xx status.
+    ///
+    /// An error or a panic of the inner service or of its body always counts.
+    pub fn fail_on_response(
+        self,
+        is_failure: impl Fn(&response::Parts) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.with(|settings| settings.is_failure = Arc::new(is_failure))
+    }
+
+    /// Chooses the gRPC status codes that count as errors. By default they are `UNKNOWN`,
+    /// `DEADLINE_EXCEEDED`, `INTERNAL`, `UNAVAILABLE` and `DATA_LOSS`.
+    pub fn fail_on_grpc_status(
+        self,
+        is_failure: impl Fn(u32) -> bool + Send + Sync + 'static,
+    ) -> Self {
+        self.with(|settings| settings.is_grpc_failure = Arc::new(move |&code| is_failure(code)))
+    }
+
+    /// Ends each call when its response's headers are ready, instead of at the end of the body.
+    ///
+    /// Downloads and event streams then hold no place and do not look slow. An error in the body
+    /// or in gRPC's trailers goes unseen.
+    pub fn end_at_headers(self) -> Self {
+        self.with(|settings| settings.ends_at_headers = true)
+    }
+
+    /// Changes or replaces the response to a refused request, given the usual one.
+    ///
+    /// ```
+    /// # use leapstat_std::{Engine, middleware::LimitLayer};
+    /// # let engine = Engine::new();
+    /// let layer = LimitLayer::inbound(&engine).respond_with(|_request, _refusal, usual| {
+    ///     usual.map(|_| "We are busy. Please try again.".into())
+    /// });
+    /// ```
+    pub fn respond_with(
+        self,
+        respond: impl Fn(&request::Parts, Refusal, Response<Bytes>) -> Response<Bytes>
+        + Send
+        + Sync
+        + 'static,
+    ) -> Self {
+        self.with(|settings| settings.refusal = Some(Arc::new(respond)))
+    }
+
+    fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
+        change(Arc::make_mut(&mut self.0));
+        self
+    }
+}
+
+impl<S> Layer<S> for LimitLayer {
+    type Service = Limit<S>;
+
+    fn layer(&self, inner: S) -> Limit<S> {
+        Limit::new(inner, self.0.clone())
+    }
+}
+
+impl fmt::Debug for LimitLayer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("LimitLayer")
+            .field("downstream", &self.0.downstream)
+            .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,24 @@
+//! A [tower](https://docs.rs/tower) layer for HTTP and gRPC, in servers and in clients.
+//!
+//! Start at [`LimitLayer`].
+
+mod body;
+mod future;
+mod grpc;
+mod layer;
+mod origin;
+mod refusal;
+mod running;
+mod service;
+mod settings;
+
+pub use body::ResponseBody;
+pub use future::ResponseFuture;
+pub use layer::LimitLayer;
+pub use service::Limit;
+
+/// The resource of the requests that match no route, so that clients cannot invent resources.
+pub const UNMATCHED: &str = "__unmatched__";
+
+/// The origin of the requests whose peer address was asked for, and not given by the server.
+pub const UNKNOWN_PEER: &str = "__unknown_peer__";

@@ -1,0 +1,70 @@
+//! The usual response to a refused request.
+
+use bytes::Bytes;
+use http::{
+    HeaderValue, Response, StatusCode,
+    header::{CONTENT_TYPE, RETRY_AFTER},
+    request,
+};
+use leapstat::{Duration, Refusal, limit::Retry};
+
+use super::grpc;
+
+/// Whether the client has asked for too much, or the server cannot cope.
+#[derive(Clone, Copy)]
+pub(super) enum Blame {
+    Client,
+    Server,
+}
+
+pub(super) fn response(
+    request: &request::Parts,
+    refusal: Refusal,
+    blame: Blame,
+) -> Response<Bytes> {
+    match grpc::content_type(&request.headers) {
+        Some(content_type) => grpc_response(refusal, blame, content_type.clone()),
+        None => http_response(refusal, blame),
+    }
+}
+
+fn http_response(refusal: Refusal, blame: Blame) -> Response<Bytes> {
+    let mut response = Response::new(format!("{refusal}\n").into());
+    *response.status_mut() = match blame {
+        Blame::Client => StatusCode::TOO_MANY_REQUESTS,
+        Blame::Server => StatusCode::SERVICE_UNAVAILABLE,
+    };
+    let headers = response.headers_mut();
+    let text = HeaderValue::from_static("text/plain; charset=utf-8");
+    headers.insert(CONTENT_TYPE, text);
+    if let Some(seconds) = retry_in(Duration::SECOND, refusal) {
+        headers.insert(RETRY_AFTER, seconds.into());
+    }
+    response
+}
+
+/// Has headers alone, which gRPC calls "trailers-only".
+fn grpc_response(refusal: Refusal, blame: Blame, content_type: HeaderValue) -> Response<Bytes> {
+    let code = match blame {
+        Blame::Client => grpc::RESOURCE_EXHAUSTED,
+        Blame::Server => grpc::UNAVAILABLE,
+    };
+    let message = HeaderValue::try_from(refusal.to_string()).expect("a refusal reads as ASCII");
+    let millis = retry_in(Duration::from_millis(1), refusal);
+
+    let mut response = Response::new(Bytes::new());
+    response.headers_mut().extend([
+        (CONTENT_TYPE, content_type),
+        (grpc::STATUS, code.into()),
+        (grpc::MESSAGE, message),
+        (grpc::PUSHBACK, millis.map_or((-1).into(), Into::into)),
+    ]);
+    response
+}
+
+/// Rounded up, so that a client that obeys is not early. `None` if no wait would help.
+fn retry_in(unit: Duration, refusal: Refusal) -> Option<u64> {
+    let wait = refusal.retry_after().unwrap_or(Duration::SECOND);
+    let units = wait.as_micros().div_ceil(unit.as_micros()).max(1);
+    (refusal.retry() != Retry::Never).then_some(units)
+}

@@ -1,0 +1,79 @@
+//! The service that the layer makes.
+
+use std::{
+    fmt,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use bytes::Bytes;
+use http::{Request, Response};
+use http_body::Body;
+use tower_service::Service;
+
+use super::{ResponseBody, ResponseFuture, settings::Settings};
+use crate::Admission;
+
+/// A service behind a [`LimitLayer`](super::LimitLayer).
+///
+/// It is ready when the inner service is. A request that is refused or must wait gives up whatever
+/// that readiness reserved, so it keeps no capacity from others.
+#[derive(Clone)]
+pub struct Limit<S> {
+    inner: S,
+    settings: Arc<Settings>,
+}
+
+impl<S> Limit<S> {
+    pub(super) fn new(inner: S, settings: Arc<Settings>) -> Self {
+        Self { inner, settings }
+    }
+}
+
+impl<S: Clone> Limit<S> {
+    /// In tower, a reservation ends when its service is dropped, and a clone starts without one.
+    fn give_up_readiness(&mut self) {
+        self.inner = self.inner.clone();
+    }
+}
+
+impl<S, In, Out> Service<Request<In>> for Limit<S>
+where
+    S: Service<Request<In>, Response = Response<Out>> + Clone,
+    Out: Body<Data = Bytes>,
+{
+    type Response = Response<ResponseBody<Out>>;
+    type Error = S::Error;
+    type Future = ResponseFuture<S, In>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        let (head, body) = request.into_parts();
+        let admission = self.settings.admit(&head);
+        let (request, settings) = (Request::from_parts(head, body), self.settings.clone());
+        match admission {
+            Ok(Admission::Ready(entry)) => {
+                ResponseFuture::running(entry, &mut self.inner, request, settings)
+            }
+            Ok(Admission::Wait(waiting)) => {
+                self.give_up_readiness();
+                ResponseFuture::queued(waiting, self.inner.clone(), request, settings)
+            }
+            Err(response) => {
+                self.give_up_readiness();
+                ResponseFuture::refused(response, settings)
+            }
+        }
+    }
+}
+
+impl<S: fmt::Debug> fmt::Debug for Limit<S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Limit")
+            .field("inner", &self.inner)
+            .finish_non_exhaustive()
+    }
+}

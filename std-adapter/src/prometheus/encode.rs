@@ -1,0 +1,185 @@
+//! The names, labels and help of the metrics.
+
+use std::fmt;
+
+use leapstat::Duration;
+use prometheus_client::{
+    encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet},
+    metrics::MetricType::{self, Counter, Gauge, Histogram},
+};
+
+use super::{
+    reading::{Reading, ResourceReading},
+    totals::{REASONS, Total},
+};
+use crate::BreakerState;
+
+const PLAIN_COUNTERS: [(&str, &str, Total); 5] = [
+    (
+        "leapstat_passed",
+        "Calls that started, by weight.",
+        Total::Passed,
+    ),
+    (
+        "leapstat_failed",
+        "Calls that finished with an error, by weight.",
+        Total::Failed,
+    ),
+    (
+        "leapstat_abandoned",
+        "Calls given up after they started, by weight.",
+        Total::Abandoned,
+    ),
+    (
+        "leapstat_cancelled",
+        "Calls given up while they waited, by weight.",
+        Total::Cancelled,
+    ),
+    (
+        "leapstat_breaker_openings",
+        "Times that a breaker opened.",
+        Total::Openings,
+    ),
+];
+
+const STATES: [(&str, BreakerState); 3] = [
+    ("closed", BreakerState::Closed),
+    ("open", BreakerState::Open),
+    ("half_open", BreakerState::HalfOpen),
+];
+
+type Labels<'a> = &'a [(&'a str, &'a str)];
+
+pub(super) fn all(reading: &Reading, encoder: DescriptorEncoder<'_>) -> fmt::Result {
+    let mut families = Families { reading, encoder };
+    families.counters()?;
+    families.gauges()?;
+    families.response_times()?;
+    families.overflow()
+}
+
+struct Families<'a, 'e> {
+    reading: &'a Reading,
+    encoder: DescriptorEncoder<'e>,
+}
+
+impl Families<'_, '_> {
+    fn counters(&mut self) -> fmt::Result {
+        for (name, help, total) in PLAIN_COUNTERS {
+            self.family(name, help, Counter, |family, resource, reading| {
+                counter(family, &[resource], reading.totals.get(total))
+            })?;
+        }
+        let help = "Calls that were refused, by weight.";
+        self.family(
+            "leapstat_refused",
+            help,
+            Counter,
+            |family, resource, reading| {
+                REASONS
+                    .into_iter()
+                    .enumerate()
+                    .try_for_each(|(position, reason)| {
+                        let refused = reading.totals.get(Total::Refused(position));
+                        counter(family, &[resource, ("reason", reason)], refused)
+                    })
+            },
+        )
+    }
+
+    fn gauges(&mut self) -> fmt::Result {
+        let help = "Calls that have started and not ended.";
+        self.family(
+            "leapstat_in_flight",
+            help,
+            Gauge,
+            |family, resource, reading| {
+                family
+                    .encode_family(&[resource])?
+                    .encode_gauge(&reading.in_flight)
+            },
+        )?;
+
+        let help = "Breakers in each state.";
+        self.family(
+            "leapstat_breakers",
+            help,
+            Gauge,
+            |family, resource, reading| {
+                if reading.breakers.is_empty() {
+                    return Ok(());
+                }
+                STATES.into_iter().try_for_each(|(label, state)| {
+                    let count = reading.breakers.iter().filter(|&&it| it == state).count();
+                    family
+                        .encode_family(&[resource, ("state", label)])?
+                        .encode_gauge(&count)
+                })
+            },
+        )
+    }
+
+    fn response_times(&mut self) -> fmt::Result {
+        let name = "leapstat_response_time_seconds";
+        let help = "Response times of finished calls, waiting excluded.";
+        self.family(name, help, Histogram, |family, resource, reading| {
+            let totals = &reading.totals;
+            let bounds = totals.bounds().iter().copied().map(seconds);
+            let counts = (0..).map(|bucket| totals.get(Total::Finished(bucket)));
+            let buckets: Vec<_> = bounds.chain([f64::INFINITY]).zip(counts).collect();
+            let count = buckets.iter().map(|(_, count)| count).sum();
+            let sum = seconds(Duration::from_micros(totals.get(Total::ResponseMicros)));
+            family
+                .encode_family(&[resource])?
+                .encode_histogram::<NoLabelSet>(sum, count, &buckets, None)
+        })?;
+
+        let name = "leapstat_recent_response_time_seconds";
+        let help = "Percentiles of the last minute's response times.";
+        self.family(name, help, Gauge, |family, resource, reading| {
+            reading.percentiles.iter().try_for_each(|&(label, time)| {
+                family
+                    .encode_family(&[resource, ("percentile", label)])?
+                    .encode_gauge(&seconds(time))
+            })
+        })
+    }
+
+    fn overflow(&mut self) -> fmt::Result {
+        let name = "leapstat_recent_overflow_calls";
+        let help = "Calls in the last minute whose resource or origin found no room, by weight.";
+        let mut family = self.encoder.encode_descriptor(name, help, None, Gauge)?;
+        for (table, calls) in [
+            ("resources", self.reading.resource_overflow),
+            ("origins", self.reading.origin_overflow),
+        ] {
+            family
+                .encode_family(&[("table", table)])?
+                .encode_gauge(&calls)?;
+        }
+        Ok(())
+    }
+
+    /// Writes one metric. `series` is given each resource's label and reading.
+    fn family(
+        &mut self,
+        name: &str,
+        help: &str,
+        kind: MetricType,
+        series: impl Fn(&mut MetricEncoder<'_>, (&str, &str), &ResourceReading) -> fmt::Result,
+    ) -> fmt::Result {
+        let mut family = self.encoder.encode_descriptor(name, help, None, kind)?;
+        let mut resources = self.reading.resources.iter();
+        resources.try_for_each(|(name, reading)| series(&mut family, ("resource", name), reading))
+    }
+}
+
+fn counter(family: &mut MetricEncoder<'_>, labels: Labels<'_>, value: u64) -> fmt::Result {
+    family
+        .encode_family(&labels)?
+        .encode_counter::<NoLabelSet, _, u64>(&value, None)
+}
+
+fn seconds(time: Duration) -> f64 {
+    time.as_micros() as f64 / 1e6
+}

@@ -1,0 +1,77 @@
+//! Joins the ledger's totals with the engine's present state, for one scrape.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use leapstat::{Duration, Metric, Ratio, Statistics};
+
+use super::{ledger::Ledger, totals::Totals};
+use crate::{BreakerState, Engine, OVERFLOW, Stats};
+
+pub(super) struct Reading {
+    pub(super) resources: BTreeMap<Arc<str>, ResourceReading>,
+    /// The weight of the last minute's calls whose resource found no room in the engine.
+    pub(super) resource_overflow: u64,
+    /// The same for origins.
+    pub(super) origin_overflow: u64,
+}
+
+pub(super) struct ResourceReading {
+    pub(super) totals: Totals,
+    pub(super) in_flight: u64,
+    pub(super) breakers: Vec<BreakerState>,
+    /// Each with the value of its `percentile` label.
+    pub(super) percentiles: Vec<(&'static str, Duration)>,
+}
+
+impl Reading {
+    pub(super) fn take(engine: &Engine, ledger: &Ledger) -> Self {
+        // The engine first, so that the ledger has met each of its resources.
+        let (live, now) = (engine.all_stats(), engine.now());
+        let all = ledger.all().into_iter();
+        let mut resources: BTreeMap<_, _> = all
+            .map(|(name, totals)| (name, ResourceReading::idle(totals)))
+            .collect();
+
+        for stats in live {
+            let has_series = resources.contains_key(stats.resource());
+            let name = if has_series {
+                stats.resource()
+            } else {
+                OVERFLOW
+            };
+            let reading = resources.get_mut(name).expect("the overflow has series");
+            reading.in_flight += stats.snapshot(now).in_flight();
+            let states = stats.breakers().map(|(_, state)| state);
+            reading.breakers.extend(states);
+            if has_series && let Some(times) = stats.percentiles(now) {
+                let at =
+                    |(label, percent)| Some((label, times.percentile(Ratio::percent(percent))?));
+                let wanted = [("50", 50), ("90", 90), ("99", 99)];
+                reading
+                    .percentiles
+                    .extend(wanted.into_iter().filter_map(at));
+            }
+        }
+
+        let calls = |stats: Option<Stats>| {
+            let minute = stats.map(|stats| stats.minute(now)).unwrap_or_default();
+            minute.get(Metric::Pass) + minute.get(Metric::Block)
+        };
+        Self {
+            resources,
+            resource_overflow: calls(engine.stats(OVERFLOW)),
+            origin_overflow: calls(engine.origin_stats(OVERFLOW, OVERFLOW)),
+        }
+    }
+}
+
+impl ResourceReading {
+    fn idle(totals: Totals) -> Self {
+        Self {
+            totals,
+            in_flight: 0,
+            breakers: Vec::new(),
+            percentiles: Vec::new(),
+        }
+    }
+}

@@ -40,17 +40,14 @@ impl Policy {
         }
     }
 
-    /// The same policy with another [`limit`](Self::limit).
+    /// The same policy with another [`limit`](Self::limit), which is also a fleet rate's local one.
     pub(crate) fn with_limit(&self, limit: u32) -> Self {
         match *self {
             Self::Rate(rate) => Self::Rate(rate.with_limit(limit)),
             Self::Concurrency(_) => Self::Concurrency(limit),
             Self::Pace(pace) => Self::Pace(pace.with_limit(limit)),
             Self::WarmUp(ramp) => Self::WarmUp(Ramp { limit, ..ramp }),
-            Self::Fleet(fleet) => Self::Fleet(FleetRate {
-                rate: fleet.rate.with_limit(limit),
-                ..fleet
-            }),
+            Self::Fleet(fleet) => Self::Fleet(FleetRate::new(fleet.rate.with_limit(limit), limit)),
             Self::Breaker(_) | Self::ResponseTime(_) | Self::Related(..) => self.clone(),
         }
     }

@@ -1,6 +1,8 @@
 //! What an engine cannot enforce, wherever the rule came from.
 
-use leapstat::{Duration, Instant, Window, limit::Threshold};
+use std::collections::HashSet;
+
+use leapstat::{Duration, Instant, Rate, Window, limit::Threshold};
 
 use super::{Origins, Policy, Rule, Scope};
 use crate::stats::is_reserved;
@@ -39,6 +41,14 @@ pub enum InvalidRule {
     /// It is a fleet rule for each origin, or for every resource.
     #[error("a fleet rule needs one budget: name its resource, and at most one origin")]
     FleetScope,
+    /// It is a fleet rule whose rate sets a maximum wait.
+    #[error("a fleet rule never lets a call wait, so it takes no maximum wait")]
+    FleetPriority,
+    /// It is a fleet rule that would share its budget with an earlier one.
+    #[error(
+        "an earlier fleet rule has the same resource, origin and window; keep the one with the lower limit"
+    )]
+    FleetTwice,
     /// It is a fleet rule, and the engine has no server to share it through.
     #[error("a fleet rule needs an engine that is connected to a fleet")]
     NoFleet,
@@ -65,6 +75,29 @@ impl RuleError {
     /// What is wrong with it.
     pub fn cause(&self) -> &InvalidRule {
         &self.cause
+    }
+}
+
+/// Validates the rules of one list in order: each by itself, and against those before it.
+#[derive(Default)]
+#[cfg_attr(not(any(feature = "sentinel", feature = "toml")), allow(dead_code))]
+pub(crate) struct Validator {
+    fleet_budgets: HashSet<(Scope, Origins, Window)>,
+}
+
+#[cfg_attr(not(any(feature = "sentinel", feature = "toml")), allow(dead_code))]
+impl Validator {
+    pub(crate) fn accept(&mut self, rule: &Rule) -> Result<(), InvalidRule> {
+        rule.validate()?;
+        let Policy::Fleet(fleet) = rule.policy() else {
+            return Ok(());
+        };
+        let budget = (
+            rule.scope().clone(),
+            rule.origins().clone(),
+            fleet.rate().window(),
+        );
+        require(self.fleet_budgets.insert(budget), InvalidRule::FleetTwice)
     }
 }
 
@@ -120,6 +153,8 @@ impl Rule {
             Policy::Fleet(fleet) => {
                 let is_many = *self.scope() == Scope::Default || *self.origins() == Origins::Each;
                 require(!is_many, InvalidRule::FleetScope)?;
+                let has_usual_wait = fleet.rate().max_wait() == Rate::per_second(0).max_wait();
+                require(has_usual_wait, InvalidRule::FleetPriority)?;
                 fits(fleet.rate().window(), MAX_RATE_BUCKETS)
             }
             Policy::Concurrency(_) | Policy::ResponseTime(_) | Policy::Related(..) => Ok(()),

@@ -142,6 +142,19 @@ fn a_rule_that_no_engine_can_enforce() {
 }
 
 #[test]
+fn a_fleet_rule_takes_no_wait_and_has_its_budget_to_itself() {
+    let fleet =
+        |limit| format!("[[rule]]\nresource = 'r'\nlocal_limit = 1\nfleet_rate = '{limit}'\n");
+    assert_refused(
+        &(fleet("5/s") + "priority_wait = '1s'"),
+        5,
+        "does not belong",
+    );
+    assert_refused(&(fleet("5/s") + &fleet("9/s")), 8, "an earlier fleet rule");
+    assert!(from_toml(&(fleet("5/s") + &fleet("9/m"))).is_ok());
+}
+
+#[test]
 fn a_missing_key_is_reported_where_its_rule_starts() {
     for (keys, cause) in [
         ("rate = '1/s'", "needs `resource"),

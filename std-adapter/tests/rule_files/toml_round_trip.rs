@@ -39,7 +39,7 @@ fn policies(limit: u32, time: Duration, window: Window) -> Vec<Policy> {
     vec![
         rate.into(),
         rate.strict().into(),
-        FleetRate::new(rate.strict(), limit / 3).into(),
+        FleetRate::new(Rate::over(limit, window).strict(), limit / 3).into(),
         Policy::Concurrency(limit),
         Pace::new(limit, window.length()).with_max_wait(time).into(),
         ramp.into(),

@@ -1,6 +1,6 @@
 //! The outcome of an import: the rules, and what could not become one.
 
-use std::{collections::HashSet, fmt};
+use std::fmt;
 
 use crate::rules::{Rule, file::Excerpt};
 
@@ -8,18 +8,11 @@ use crate::rules::{Rule, file::Excerpt};
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct Import {
-    rules: Vec<Rule>,
-    skipped: Vec<Skipped>,
+    pub(super) rules: Vec<Rule>,
+    pub(super) skipped: Vec<Skipped>,
 }
 
 impl Import {
-    /// As in Sentinel, a rule that is given twice counts once.
-    pub(super) fn new(mut rules: Vec<Rule>, skipped: Vec<Skipped>) -> Self {
-        let mut seen = HashSet::new();
-        rules.retain(|rule| seen.insert(rule.clone()));
-        Self { rules, skipped }
-    }
-
     /// All of the file's rules.
     ///
     /// # Errors

@@ -23,12 +23,12 @@ mod kind;
 mod record;
 mod system;
 
-use std::num::NonZeroU32;
+use std::{collections::HashSet, num::NonZeroU32};
 
 pub use import::{Import, Skipped, Unsupported};
 
 use self::{kind::Kind, record::Record};
-use super::{ParseError, Rule};
+use super::{ParseError, Rule, validate::Validator};
 
 /// Reads Sentinel's rule files. To read one from disk, pass a method to
 /// [`read_with`](super::read_with).
@@ -86,7 +86,10 @@ impl Importer {
         record::for_each(json, Kind::System, |record| {
             lowest.lower(record, &mut skipped)
         })?;
-        Ok(Import::new(lowest.into_rules(), skipped))
+        Ok(Import {
+            rules: lowest.into_rules(),
+            skipped,
+        })
     }
 }
 
@@ -114,14 +117,19 @@ fn import_each(
     read: impl Fn(&Record) -> Result<Rule, Rejection>,
 ) -> Result<Import, ParseError> {
     let (mut rules, mut skipped) = (Vec::new(), Vec::new());
+    let (mut seen, mut validator) = (HashSet::new(), Validator::default());
     record::for_each(json, kind, |record| {
         if record.flag("regex")? == Some(true) {
             skipped.push(record.skip("regex", "resource names cannot be patterns"));
             return Ok(());
         }
         match read(record) {
+            // As in Sentinel, a rule that is given twice counts once.
+            Ok(rule) if !seen.insert(rule.clone()) => {}
             Ok(rule) => {
-                rule.validate().map_err(|cause| record.error(cause))?;
+                validator
+                    .accept(&rule)
+                    .map_err(|cause| record.error(cause))?;
                 rules.push(rule);
             }
             Err(Rejection::Unsupported(skip)) => skipped.push(skip),
@@ -129,5 +137,5 @@ fn import_each(
         }
         Ok(())
     })?;
-    Ok(Import::new(rules, skipped))
+    Ok(Import { rules, skipped })
 }

@@ -14,6 +14,7 @@ use self::table::Table;
 use super::{
     InvalidRule, Origins, ParseError, ReadError, Rule, Scope,
     file::{self, Lines},
+    validate::Validator,
 };
 
 const VERSION: u32 = 1;
@@ -55,7 +56,9 @@ pub fn from_toml(text: &str) -> Result<Vec<Rule>, ParseError> {
     top.allow_only(&[&["version", "rule"]], |key| {
         format!("unknown key {key}; each rule starts with a line `[[rule]]`")
     })?;
-    top.tables("rule")?.iter().map(read_rule).collect()
+    let mut validator = Validator::default();
+    let read = |table| read_rule(table, &mut validator);
+    top.tables("rule")?.iter().map(read).collect()
 }
 
 /// Reads a rule file of at most [`MAX_FILE_BYTES`](super::MAX_FILE_BYTES), which is 16 MiB.
@@ -83,7 +86,7 @@ fn check_version(top: &Table<'_>) -> Result<(), ParseError> {
     }
 }
 
-fn read_rule(table: &Table<'_>) -> Result<Rule, ParseError> {
+fn read_rule(table: &Table<'_>, validator: &mut Validator) -> Result<Rule, ParseError> {
     let known = [&SCOPES[..], &ORIGINS, &policy::LIMITS, &policy::SETTINGS];
     table.allow_only(&known, |key| {
         format!(
@@ -98,7 +101,7 @@ fn read_rule(table: &Table<'_>) -> Result<Rule, ParseError> {
         Origins::Named(origin) => rule.for_origin(origin),
         Origins::Each => rule.for_each_origin(),
     };
-    match rule.validate() {
+    match validator.accept(&rule) {
         Ok(()) => Ok(rule),
         Err(cause) => Err(table.error(key_at_fault(table, &cause), cause)),
     }

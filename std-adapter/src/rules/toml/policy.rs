@@ -64,7 +64,7 @@ const KINDS: [Kind; 13] = [
     kind(&["rate"], &["buckets", "strict", "priority_wait"], |table| {
         Ok(rate(table, "rate")?.into())
     }),
-    kind(&["fleet_rate"], &["local_limit", "buckets", "strict", "priority_wait"], fleet),
+    kind(&["fleet_rate"], &["local_limit", "buckets", "strict"], fleet),
     kind(&["pace"], &["max_wait"], pace),
     kind(&["concurrency"], &[], |table| count(table, "concurrency").map(Policy::Concurrency)),
     kind(&["response_time"], &[], |table| {

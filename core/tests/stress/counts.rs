@@ -119,7 +119,7 @@ fn a_saturated_count_never_wraps() {
     let array = Counter::new(window(1).length());
     array.add((), u64::MAX, Instant::ZERO);
     together(2, || {
-        (0..=1 << 22).for_each(|_| array.add((), 1 << 24, Instant::ZERO))
+        (0..=1 << 22).for_each(|_| array.add((), 1 << 24, Instant::ZERO));
     });
     assert_eq!(array.sum((), Instant::ZERO), Counter::MAX_COUNT);
 }

@@ -73,8 +73,9 @@ pub(crate) fn rate(buckets: usize) -> String {
         } else {
             traffic.now().max(now)
         };
-        for end in bucket_of(latest)..bucket_of(start) + WINDOW {
-            windows[end].fetch_add(call.weight(), Relaxed);
+        let ends = bucket_of(latest)..bucket_of(start) + WINDOW;
+        for weight in windows.get(ends).unwrap_or_default() {
+            weight.fetch_add(call.weight(), Relaxed);
         }
     });
 
@@ -96,7 +97,7 @@ fn no_two_turns_are_closer_than_the_pace() {
     let pacer = Pacer::new(Pace::new(1, interval).with_max_wait(window(2).length()));
     let mut turns = Traffic::over(0, 20_000, 8)
         .run(|turns: &mut Vec<_>, _, now| {
-            turns.extend(pacer.reserve(1, now).map(|wait| now + wait))
+            turns.extend(pacer.reserve(1, now).map(|wait| now + wait));
         })
         .concat();
     turns.sort_unstable();

@@ -53,6 +53,8 @@ fn the_rest_of_a_file_loads_only_on_request() {
 fn unsupported_rules_name_their_field() {
     let flow = |fields: &str| fleet_of_three().flow(&file(fields));
     assert_skipped(flow(r#""count": 1, "regex": true"#), "regex");
+    assert_skipped(flow(r#""count": 1, "limitApp": "DEFAULT""#), "limitApp");
+    assert_skipped(flow(r#""count": 1, "limitApp": "other ""#), "limitApp");
     assert_skipped(flow(r#""count": 0.5, "controlBehavior": 3"#), "count");
     let related = r#""count": 1, "strategy": 1, "refResource": "w", "controlBehavior": 2"#;
     assert_skipped(flow(related), "controlBehavior");

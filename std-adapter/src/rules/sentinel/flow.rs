@@ -22,7 +22,7 @@ enum Shape {
 
 pub(super) fn read(record: &Record, instances: Option<NonZeroU32>) -> Result<Rule, Rejection> {
     let (resource, count, shape) = (record.resource()?, record.count()?, shape(record)?);
-    let origin = record.text("limitApp")?.filter(|app| app != "default");
+    let origin = origin(record)?;
     // A resource that watches itself is judged by all its traffic, also in a rule for one origin.
     let watched = watched(record)?.filter(|name| name != resource || origin.is_some());
 
@@ -59,6 +59,20 @@ fn shape(record: &Record) -> Result<Shape, ParseError> {
         Some(2) => Shape::Pace,
         Some(_) => Shape::PacedWarmUp,
     })
+}
+
+/// `limitApp`, unless it stands for all origins.
+fn origin(record: &Record) -> Result<Option<String>, Rejection> {
+    let Some(app) = record.text("limitApp")? else {
+        return Ok(None);
+    };
+    // Sentinel takes "Default" for an origin's name, so the rule would silently limit nobody.
+    let is_mistyped = |keyword: &str| app != keyword && app.trim().eq_ignore_ascii_case(keyword);
+    if is_mistyped("default") || is_mistyped("other") {
+        let reason = "write `default` or `other` in lower case, without spaces";
+        return Err(record.skip("limitApp", reason).into());
+    }
+    Ok((app != "default").then_some(app))
 }
 
 /// The resource whose traffic the rule is judged by, if it names one.

@@ -1,0 +1,70 @@
+//! Reads any bytes as an access log or a request list, and again as if saved another way.
+
+#![no_main]
+
+#[path = "../../std-adapter/cli/src/read/mod.rs"]
+mod read;
+
+use std::io::Read;
+
+use leapstat_std::Instant;
+
+use crate::read::{Details, Format};
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    // The search for a header is slow, so only input that may have one is read as a list.
+    let format = match memchr::memmem::find(&bytes.to_ascii_lowercase(), b"resource") {
+        Some(_) => Format::RequestList,
+        None => Format::AccessLog,
+    };
+    let saved = saved_another_way(bytes);
+    let (head, tail) = saved.split_at(saved.len() / 2);
+    assert_eq!(outcome(format, head.chain(tail)), outcome(format, bytes));
+});
+
+/// The same text with other line endings or in another encoding, if it is clean to begin with.
+fn saved_another_way(bytes: &[u8]) -> Vec<u8> {
+    let is_clean = |text: &&str| !text.contains(['\r', '\u{feff}']);
+    let Some(text) = str::from_utf8(bytes).ok().filter(is_clean) else {
+        return bytes.to_vec();
+    };
+    let from_windows = format!("\u{feff}{}", text.replace('\n', "\r\n"));
+    match bytes.len() % 3 {
+        0 => text.replace('\n', "\r").into(),
+        1 => from_windows.into(),
+        _ => from_windows
+            .encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect(),
+    }
+}
+
+/// Each call with its row, and then the warnings or the error.
+fn outcome(format: Format, input: impl Read) -> (Vec<(u32, String, String, Details)>, String) {
+    let mut calls = Vec::new();
+    let result = read::read(format, input, |row, record| {
+        assert!(!record.resource.is_empty() && record.details.arrival < Instant::MAX);
+        calls.push((
+            row,
+            record.resource.into(),
+            record.origin.into(),
+            record.details,
+        ));
+    });
+    assert!(calls.is_sorted_by(|earlier, later| earlier.0 < later.0));
+
+    let message = match result {
+        Ok(left_out) => {
+            let (last_row, ..) = calls.last().expect("an input without calls is an error");
+            let counted = calls.len() as u32 + left_out.unreadable.count;
+            assert!(*last_row <= counted, "a row was lost without a word");
+            format!("{:?}{}", left_out.unknown_columns, left_out.unreadable)
+        }
+        Err(error) => error.to_string(),
+    };
+    assert!(
+        !message.contains(|c: char| c.is_control() && c != '\n'),
+        "{message:?}"
+    );
+    (calls, message)
+}

@@ -63,5 +63,5 @@ fn a_file_past_the_size_limit_is_refused() {
         .unwrap();
     let error = read_toml(&path).unwrap_err().to_string();
     fs::remove_file(path).unwrap();
-    assert!(error.contains("at most 16 MiB"), "{error}");
+    assert!(error.contains("at most 4 MiB"), "{error}");
 }

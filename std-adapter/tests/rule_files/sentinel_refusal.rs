@@ -195,7 +195,7 @@ fn text_past_the_limits_of_nesting_and_size() {
     assert_refused(Importer::new().flow(&nested), "expected an object");
     assert_refused(
         Importer::new().flow(&" ".repeat(MAX_FILE_BYTES + 1)),
-        "at most 16 MiB",
+        "at most 4 MiB",
     );
 }
 

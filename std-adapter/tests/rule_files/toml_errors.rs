@@ -192,7 +192,7 @@ fn text_past_the_limits_of_nesting_and_size() {
         assert_refused(&text, 1, "recurs");
     }
     assert_refused(&format!("{}a = 1", "a.".repeat(50_000)), 1, "recurs");
-    assert_refused(&"#".repeat(MAX_FILE_BYTES + 1), 1, "at most 16 MiB");
+    assert_refused(&"#".repeat(MAX_FILE_BYTES + 1), 1, "at most 4 MiB");
 }
 
 #[test]

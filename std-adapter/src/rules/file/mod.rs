@@ -9,8 +9,8 @@ use leapstat::{Duration, Pace};
 
 pub(super) use self::error::{Excerpt, Lines};
 
-/// The size of the largest rule file, in either format: 16 MiB.
-pub const MAX_FILE_BYTES: usize = 16 << 20;
+/// The size of the largest rule file, in either format: 4 MiB.
+pub const MAX_FILE_BYTES: usize = 4 << 20;
 
 /// Reads a UTF-8 file of at most [`MAX_FILE_BYTES`], and gives its text to `parse`.
 ///

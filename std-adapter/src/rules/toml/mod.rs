@@ -61,7 +61,7 @@ pub fn from_toml(text: &str) -> Result<Vec<Rule>, ParseError> {
     top.tables("rule")?.iter().map(read).collect()
 }
 
-/// Reads a rule file of at most [`MAX_FILE_BYTES`](super::MAX_FILE_BYTES), which is 16 MiB.
+/// Reads a rule file of at most [`MAX_FILE_BYTES`](super::MAX_FILE_BYTES), which is 4 MiB.
 ///
 /// # Errors
 ///

@@ -22,7 +22,7 @@ def require(program, package):
 
 def build(example, *options):
     """Builds an example, and returns the path of its executable."""
-    command = ["cargo", "build", "--quiet", "--locked", "--message-format=json-render-diagnostics"]
+    command = ["cargo", "build", "--quiet", "--message-format=json-render-diagnostics"]
     command += ["--package", "leapstat-std", "--example", example, *options]
     output = subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, check=True).stdout
     messages = map(json.loads, output.splitlines())

@@ -29,6 +29,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
     for (name, app) in [
         ("bare", hello()),
+        ("bare-again", hello()),
         (
             "empty-layer",
             hello().layer(MapRequestLayer::new(|request: Request| request)),

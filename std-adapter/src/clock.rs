@@ -77,6 +77,7 @@ impl Clock for SystemClock {
 }
 
 /// Keeps the clock out of the engine's type, without a virtual call for the usual one.
+#[derive(Clone)]
 pub(crate) enum EngineClock {
     System(SystemClock),
     Custom(Arc<dyn Clock + Send + Sync>),

@@ -10,6 +10,8 @@ mod enforce;
 mod engine;
 #[cfg(feature = "tracing")]
 mod events;
+#[cfg(feature = "fleet")]
+pub mod fleet;
 #[cfg(feature = "metric-log")]
 mod metric_log;
 #[cfg(feature = "tower")]

@@ -18,6 +18,8 @@ pub(crate) struct Binder<'a> {
     pub(crate) node: &'a Arc<StripedNode>,
     /// The statistics of every resource that a rule names.
     pub(crate) named: &'a HashMap<Box<str>, Arc<StripedNode>>,
+    #[cfg(feature = "fleet")]
+    pub(crate) fleet: Option<&'a crate::fleet::Link>,
 }
 
 impl Binder<'_> {
@@ -37,11 +39,14 @@ impl Binder<'_> {
             }
             unclaimed = alike.into_values().flatten().collect();
         }
-        let dropped = unclaimed.into_iter().filter_map(Step::origin_limiters);
-        dropped.for_each(OriginLimiters::retire);
+        unclaimed.into_iter().for_each(|step| step.judge.retire());
 
         let bind = |(&(index, rule), old): (&(usize, &Arc<Rule>), Option<&Step>)| {
             let judge = old.map_or_else(|| self.judge(rule), |old| old.judge.clone());
+            #[cfg(feature = "fleet")]
+            if let (Some(fleet), Policy::Fleet(rate)) = (judge.fleet(), rule.policy()) {
+                fleet.set_limits(*rate);
+            }
             Step::new(index, rule, judge)
         };
         rules.iter().zip(heirs).map(bind).collect()
@@ -58,6 +63,11 @@ impl Binder<'_> {
                 let node = self.named.get(name.as_str());
                 node.map(|node| Judge::Watch(node.clone(), *threshold))
             }
+            #[cfg(feature = "fleet")]
+            (Policy::Fleet(rate), origins) => self.fleet.map(|fleet| {
+                let limiter = fleet.limiter(&self.owner.resource, origins, *rate);
+                Judge::Count(Arc::new(Limiter::Fleet(limiter)))
+            }),
             (policy, Origins::Each) => OriginLimiters::new(policy, &self.owner)
                 .map(Arc::new)
                 .map(Judge::EachOrigin),
@@ -65,5 +75,29 @@ impl Binder<'_> {
             (_, Origins::All) => count(self.owner.clone()).map(Judge::Count),
         };
         judge.expect("the rule was validated")
+    }
+}
+
+impl Judge {
+    /// Frees what others keep for a rule that is gone. Old rule sets can outlive it by far.
+    fn retire(&self) {
+        if let Self::EachOrigin(limiters) = self {
+            limiters.retire();
+        }
+        #[cfg(feature = "fleet")]
+        if let Some(fleet) = self.fleet() {
+            fleet.retire();
+        }
+    }
+
+    #[cfg(feature = "fleet")]
+    fn fleet(&self) -> Option<&crate::fleet::FleetLimiter> {
+        let Self::Count(limiter) = self else {
+            return None;
+        };
+        match &**limiter {
+            Limiter::Fleet(fleet) => Some(fleet),
+            _ => None,
+        }
     }
 }

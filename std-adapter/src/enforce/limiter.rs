@@ -27,6 +27,8 @@ pub(crate) enum Limiter {
     WarmUp(Box<Fading<WarmUp>>),
     PacedWarmUp(Box<Fading<WarmUp<Pacer>>>),
     Breaker(Box<Fading<Breaker<Owner, MAX_BREAKER_BUCKETS>>>),
+    #[cfg(feature = "fleet")]
+    Fleet(std::sync::Arc<crate::fleet::FleetLimiter>),
 }
 
 /// What a call has taken from one rule.
@@ -37,6 +39,8 @@ pub(crate) enum Hold {
     Concurrency(ConcurrencyHold),
     Pacer(PacerHold),
     Breaker(BreakerHold),
+    #[cfg(feature = "fleet")]
+    Fleet(RateHold, crate::fleet::Epoch),
 }
 
 /// A limit whose own number is never used, so that it can tell how much has been taken.
@@ -84,6 +88,8 @@ impl Limiter {
             Self::WarmUp(ramp) => ramp.check.with_limit(limit).peek(call),
             Self::PacedWarmUp(ramp) => ramp.check.with_limit(limit).peek(call),
             Self::Breaker(breaker) => breaker.check.peek(call),
+            #[cfg(feature = "fleet")]
+            Self::Fleet(fleet) => fleet.peek(limit, call),
         }
     }
 
@@ -106,6 +112,10 @@ impl Limiter {
             Self::WarmUp(ramp) => take(ramp.used(now).with_limit(limit), call, Hold::Rate),
             Self::PacedWarmUp(ramp) => take(ramp.used(now).with_limit(limit), call, Hold::Pacer),
             Self::Breaker(breaker) => take(breaker.used(now), call, Hold::Breaker),
+            #[cfg(feature = "fleet")]
+            Self::Fleet(fleet) => fleet
+                .acquire(limit, call)
+                .map(|(hold, epoch)| (Hold::Fleet(hold, epoch), Wait::NONE)),
         }
     }
 
@@ -126,6 +136,10 @@ impl Limiter {
                     _ => call.arrival(),
                 };
                 breaker.used(end).release(hold, call, outcome);
+            }
+            #[cfg(feature = "fleet")]
+            (Self::Fleet(fleet), Hold::Fleet(hold, epoch)) => {
+                fleet.release(hold, epoch, call, outcome);
             }
             (_, hold) => debug_assert!(false, "{hold:?} was taken from another limiter"),
         }
@@ -150,6 +164,8 @@ impl Expire for Limiter {
             Self::WarmUp(ramp) => ramp.has_faded(now),
             Self::PacedWarmUp(ramp) => ramp.has_faded(now) && self.peek(UNLIMITED, &prompt).is_ok(),
             Self::Breaker(breaker) => breaker.has_faded(now),
+            #[cfg(feature = "fleet")]
+            Self::Fleet(_) => false,
         }
     }
 }

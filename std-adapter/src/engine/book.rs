@@ -94,6 +94,8 @@ impl Book {
             owner: shared.owner(node),
             node,
             named: &self.nodes,
+            #[cfg(feature = "fleet")]
+            fleet: shared.fleet.as_ref(),
         };
         binder.bind(&rules, old)
     }

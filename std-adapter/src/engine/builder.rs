@@ -39,6 +39,8 @@ pub struct EngineBuilder {
     observers: Vec<ObserverFactory>,
     keeps_percentiles: PercentileChoice,
     breaker_listeners: Vec<BreakerListener>,
+    #[cfg(feature = "fleet")]
+    fleet: Option<crate::fleet::Fleet>,
 }
 
 impl Default for EngineBuilder {
@@ -55,6 +57,8 @@ impl Default for EngineBuilder {
                 #[cfg(feature = "tracing")]
                 Box::new(crate::events::breaker_change),
             ],
+            #[cfg(feature = "fleet")]
+            fleet: None,
         }
     }
 }
@@ -150,13 +154,29 @@ impl EngineBuilder {
         self
     }
 
+    /// Shares [fleet rules](crate::rules::FleetRate) through `fleet`, from a thread that ends when
+    /// the engine and all its resources have dropped.
+    ///
+    /// [`Engine::set_rules`] and that last drop then wait for the server, for at most twice its
+    /// [timeout](crate::fleet::Fleet::timeout) and one interval. Calls never do.
+    #[cfg(feature = "fleet")]
+    pub fn fleet(mut self, fleet: crate::fleet::Fleet) -> Self {
+        self.fleet = Some(fleet);
+        self
+    }
+
     /// An engine with no rules yet.
     pub fn build(self) -> Engine {
         let pool = Arc::new(StripePool::new());
         let node = |name: &str, origin| Arc::new(StripedNode::new(&pool, name.into(), origin));
         let system_clock = || EngineClock::System(SystemClock::new());
+        let clock = self.clock.map_or_else(system_clock, EngineClock::Custom);
         let shared = Shared {
-            clock: self.clock.map_or_else(system_clock, EngineClock::Custom),
+            #[cfg(feature = "fleet")]
+            fleet: self
+                .fleet
+                .map(|fleet| crate::fleet::Link::start(fleet, clock.clone())),
+            clock,
             inbound: node(INBOUND, None),
             origin_overflow: node(OVERFLOW, Some(OVERFLOW)),
             origin_nodes: Table::new(self.max_origin_nodes),

@@ -111,6 +111,15 @@ impl Engine {
         CallBuilder::new(Cow::Owned(self.registry.resource(resource)), resource)
     }
 
+    /// Whether its fleet rules are shared, or have fallen back to their local limits.
+    #[cfg(feature = "fleet")]
+    pub fn fleet_status(&self) -> crate::fleet::FleetStatus {
+        let fleet = self.registry.shared.fleet.as_ref();
+        fleet.map_or(crate::fleet::FleetStatus::Unused, |fleet| {
+            fleet.status(self.now())
+        })
+    }
+
     /// The time on the engine's clock, which readings of [`Stats`] take.
     #[inline]
     pub fn now(&self) -> Instant {

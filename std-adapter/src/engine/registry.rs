@@ -7,7 +7,7 @@ use leapstat::Clock;
 
 use super::{book::Book, shared::Shared, state::ResourceState};
 use crate::{
-    rules::{InvalidRule, Policy, Rule, RuleError},
+    rules::{InvalidRule, Policy, Rule, RuleError, Validator},
     stats::{OVERFLOW, StripedNode, is_reserved},
     table::Table,
 };
@@ -74,8 +74,11 @@ impl Registry {
     }
 
     pub(super) fn set_rules(&self, rules: Vec<Rule>) -> Result<(), RuleError> {
+        let mut validator = Validator::default();
         for (index, rule) in rules.iter().enumerate() {
-            self.accept(rule)
+            validator
+                .accept(rule)
+                .and_then(|()| self.accept(rule))
                 .map_err(|cause| RuleError::new(index, cause))?;
         }
 
@@ -102,12 +105,19 @@ impl Registry {
             _pinned: book.named_nodes().map(pin).collect(),
             book,
         };
+        #[cfg(feature = "fleet")]
+        if let Some(fleet) = &self.shared.fleet {
+            // Calls to new resources need the lock, and must not wait for the network.
+            drop(edition);
+            fleet.renew();
+        }
         Ok(())
     }
 
     fn accept(&self, rule: &Rule) -> Result<(), InvalidRule> {
-        rule.validate()?;
         match rule.policy() {
+            #[cfg(feature = "fleet")]
+            Policy::Fleet(_) if self.shared.fleet.is_some() => Ok(()),
             Policy::Fleet(_) => Err(InvalidRule::NoFleet),
             _ => Ok(()),
         }

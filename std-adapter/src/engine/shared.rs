@@ -29,6 +29,8 @@ pub(super) struct Shared {
     pub(super) observers: Box<[ObserverFactory]>,
     pub(super) keeps_percentiles: PercentileChoice,
     pub(super) breaker_listeners: Arc<[BreakerListener]>,
+    #[cfg(feature = "fleet")]
+    pub(super) fleet: Option<crate::fleet::Link>,
 }
 
 impl Shared {

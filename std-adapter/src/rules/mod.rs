@@ -23,4 +23,4 @@ pub use validate::{InvalidRule, RuleError};
 #[cfg(feature = "toml")]
 pub use self::toml::{from_toml, read_toml, to_toml};
 
-pub(crate) use validate::{MAX_BREAKER_BUCKETS, MAX_RATE_BUCKETS};
+pub(crate) use validate::{MAX_BREAKER_BUCKETS, MAX_RATE_BUCKETS, Validator};

@@ -80,12 +80,10 @@ impl RuleError {
 
 /// Validates the rules of one list in order: each by itself, and against those before it.
 #[derive(Default)]
-#[cfg_attr(not(any(feature = "sentinel", feature = "toml")), allow(dead_code))]
 pub(crate) struct Validator {
     fleet_budgets: HashSet<(Scope, Origins, Window)>,
 }
 
-#[cfg_attr(not(any(feature = "sentinel", feature = "toml")), allow(dead_code))]
 impl Validator {
     pub(crate) fn accept(&mut self, rule: &Rule) -> Result<(), InvalidRule> {
         rule.validate()?;

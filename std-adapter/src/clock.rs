@@ -25,27 +25,33 @@ use leapstat::{Clock, Duration, Instant};
 #[derive(Clone, Debug)]
 pub struct SystemClock {
     counter: quanta::Clock,
-    first_tick: u64,
     /// In units of 2⁻⁶⁴ µs, so that the high half of one multiplication is the elapsed time.
     tick_length: u64,
-    start: Instant,
+    /// The Unix time of tick 0, in microseconds, or 0 if the wall clock puts that before 1970.
+    offset: u64,
 }
 
 /// Shared, so that all system clocks agree.
 static CALIBRATED: LazyLock<SystemClock> = LazyLock::new(|| {
     const SAMPLE_BITS: u32 = 40;
     let counter = quanta::Clock::new();
-    let first_tick = counter.raw();
-    let sample = counter.delta_as_nanos(first_tick, first_tick + (1 << SAMPLE_BITS));
+    let tick = counter.raw();
+    let since_epoch = Duration::from(UNIX_EPOCH.elapsed().unwrap_or_default());
+    let sample = counter.delta_as_nanos(tick, tick + (1 << SAMPLE_BITS));
     let tick_length = (u128::from(sample) << (u64::BITS - SAMPLE_BITS)) / 1_000;
-    let since_epoch = UNIX_EPOCH.elapsed().unwrap_or_default();
+    let tick_length = tick_length.try_into().unwrap_or(u64::MAX);
+    let offset = since_epoch.as_micros().saturating_sub(elapsed_micros(tick, tick_length));
     SystemClock {
         counter,
-        first_tick,
-        tick_length: tick_length.try_into().unwrap_or(u64::MAX),
-        start: Instant::ZERO + since_epoch.into(),
+        tick_length,
+        offset,
     }
 });
+
+#[inline]
+fn elapsed_micros(ticks: u64, tick_length: u64) -> u64 {
+    ((u128::from(ticks) * u128::from(tick_length)) >> u64::BITS) as u64
+}
 
 impl SystemClock {
     /// The process's clock.
@@ -69,10 +75,8 @@ impl Default for SystemClock {
 impl Clock for SystemClock {
     #[inline]
     fn now(&self) -> Instant {
-        // Another core's counter can be a little behind the one that gave the first tick.
-        let ticks = self.counter.raw().saturating_sub(self.first_tick);
-        let micros = (u128::from(ticks) * u128::from(self.tick_length)) >> u64::BITS;
-        self.start + Duration::from_micros(micros as u64)
+        let micros = elapsed_micros(self.counter.raw(), self.tick_length);
+        Instant::from_micros(micros.wrapping_add(self.offset))
     }
 }
 

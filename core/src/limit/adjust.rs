@@ -70,7 +70,7 @@ macro_rules! judge_by_own_limit {
             self.peek_up_to(self.limit(), call)
         }
 
-        #[inline]
+        #[inline(always)]
         fn acquire(&self, call: &Call) -> Result<(Self::Hold, Wait), Refusal> {
             self.acquire_up_to(self.limit(), call)
         }
@@ -93,7 +93,7 @@ impl<L: Limit> Check for WithLimit<'_, L> {
         self.count.peek_up_to(self.limit, call)
     }
 
-    #[inline]
+    #[inline(always)]
     fn acquire(&self, call: &Call) -> Result<(L::Hold, Wait), Refusal> {
         self.count.acquire_up_to(self.limit, call)
     }

@@ -106,28 +106,45 @@ impl<const CAPACITY: usize> Ledger<CAPACITY> {
     /// Reads the ledger, first finishing any advance that is under way.
     #[inline]
     pub(super) fn standing(&self) -> Standing<'_> {
-        'read: loop {
-            let cursor = Cursor(self.cursor.load(Acquire));
-            // `newest` is replaced below, as exactly one tally has each age.
-            let mut standing = Standing {
-                cursor,
-                used: 0,
-                newest: Tally::initial(0),
-                newest_word: &self.cursor,
-            };
-            for word in self.words() {
-                let tally = Tally(word.load(Acquire));
-                if tally.stamp() != cursor.stamp() {
-                    self.age(word, tally, cursor);
-                    continue 'read;
-                }
-                standing.used = standing.used.saturating_add(tally.count());
-                if tally.age() == 0 {
-                    (standing.newest, standing.newest_word) = (tally, word);
-                }
+        loop {
+            if let Some(standing) = self.read(self.words()) {
+                return standing;
             }
-            return standing;
         }
+    }
+
+    /// One try at reading a ledger of the usual two buckets, which compiles to straight-line code.
+    ///
+    /// Small chips go without, as they have more use for the flash.
+    #[inline(always)]
+    pub(super) fn glance(&self) -> Option<Standing<'_>> {
+        let is_usual = cfg!(target_has_atomic = "64") && self.buckets == 2;
+        self.read(self.tallies.get(..2).filter(|_| is_usual)?.iter())
+    }
+
+    /// `None` if it has met a tally that lacks the cursor's stamp, and has tried to age it.
+    #[inline(always)]
+    fn read<'a>(&'a self, words: impl Iterator<Item = &'a AtomicU64>) -> Option<Standing<'a>> {
+        let cursor = Cursor(self.cursor.load(Acquire));
+        // `newest` is replaced below, as exactly one tally has each age.
+        let mut standing = Standing {
+            cursor,
+            used: 0,
+            newest: Tally::initial(0),
+            newest_word: &self.cursor,
+        };
+        for word in words {
+            let tally = Tally(word.load(Acquire));
+            if tally.stamp() != cursor.stamp() {
+                self.age(word, tally, cursor);
+                return None;
+            }
+            standing.used = standing.used.saturating_add(tally.count());
+            if tally.age() == 0 {
+                (standing.newest, standing.newest_word) = (tally, word);
+            }
+        }
+        Some(standing)
     }
 
     /// Brings up to date a tally that was read after `cursor` and lacks its stamp.

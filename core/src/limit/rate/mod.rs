@@ -122,7 +122,7 @@ impl<const CAPACITY: usize> RateLimit<CAPACITY> {
     /// # Errors
     ///
     /// If it does not, with the time until it would.
-    #[inline]
+    #[inline(always)]
     pub fn try_acquire(&self, weight: u32, now: Instant) -> Result<(), Refusal> {
         self.acquire(&Call::at(now).weighing(weight)).map(drop)
     }
@@ -172,8 +172,46 @@ impl<const CAPACITY: usize> RateLimit<CAPACITY> {
             && !self.is_lent(standing, call.arrival())
     }
 
+    /// Attempts until the call is admitted or refused.
+    #[cfg_attr(target_has_atomic = "64", inline(never))]
+    #[cfg_attr(not(target_has_atomic = "64"), inline(always))]
+    fn persist(&self, limit: u32, call: Call) -> Result<(RateHold, Wait), Refusal> {
+        loop {
+            if let Some(admitted) = self.attempt(&self.ledger.standing(), limit, &call)? {
+                return Ok(admitted);
+            }
+        }
+    }
+
+    /// `None` if the ledger has changed since `standing`, or has had to.
+    #[inline(always)]
+    fn attempt(
+        &self,
+        standing: &Standing<'_>,
+        limit: u32,
+        call: &Call,
+    ) -> Result<Option<(RateHold, Wait)>, Refusal> {
+        let admit = |wait: Wait| {
+            if standing.try_add(call.weight(), wait.is_borrowed()) {
+                return Some((RateHold(standing.number()), wait));
+            }
+            back_off();
+            None
+        };
+        // `plan` would say the same, but this shortcut spares a small chip a sixth of the work.
+        if self.fits_at_once(standing, limit, call) {
+            return Ok(admit(Wait::NONE));
+        }
+        match self.plan(standing, limit, call)? {
+            Plan::Here(wait) => return Ok(admit(wait)),
+            Plan::Advance { to, borrowed } => self.ledger.advance(standing, to, borrowed),
+            Plan::Overtaken => back_off(),
+        }
+        Ok(None)
+    }
+
     /// The decision, which writes nothing.
-    #[inline]
+    #[inline(always)]
     fn plan(&self, standing: &Standing<'_>, limit: u32, call: &Call) -> Result<Plan, Refusal> {
         let refuse = |retry| Refusal::new(Reason::Rate, retry);
         let (newest, now) = (standing.number(), call.arrival());
@@ -222,26 +260,14 @@ impl<const CAPACITY: usize> Counted for RateLimit<CAPACITY> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn acquire_up_to(&self, limit: u32, call: &Call) -> Result<(RateHold, Wait), Refusal> {
-        loop {
-            let standing = self.ledger.standing();
-            // `plan` would say the same, but this shortcut spares a small chip a sixth of the work.
-            if self.fits_at_once(&standing, limit, call) {
-                if standing.try_add(call.weight(), false) {
-                    return Ok((RateHold(standing.number()), Wait::NONE));
-                }
-                back_off();
-                continue;
-            }
-            match self.plan(&standing, limit, call)? {
-                Plan::Here(wait) if standing.try_add(call.weight(), wait.is_borrowed()) => {
-                    return Ok((RateHold(standing.number()), wait));
-                }
-                Plan::Here(_) | Plan::Overtaken => back_off(),
-                Plan::Advance { to, borrowed } => self.ledger.advance(&standing, to, borrowed),
-            }
+        if let Some(standing) = self.ledger.glance()
+            && let Some(admitted) = self.attempt(&standing, limit, call)?
+        {
+            return Ok(admitted);
         }
+        self.persist(limit, *call)
     }
 }
 

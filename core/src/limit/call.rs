@@ -2,6 +2,28 @@
 
 use crate::time::{Duration, Instant};
 
+/// Declares a choice that is wider than a `bool`, so that the struct that holds it has no padding.
+///
+/// The compiler copies padding in odd pieces, and each such copy stalls a large processor for as
+/// long as a whole rate check takes.
+macro_rules! wide_choice {
+    ($name:ident: $width:ident { $default:ident, $other:ident }) => {
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+        #[cfg_attr(feature = "defmt", derive(defmt::Format))]
+        #[repr($width)]
+        enum $name {
+            #[default]
+            $default,
+            $other,
+        }
+    };
+}
+
+wide_choice!(Priority: u16 { Ordinary, Prioritized });
+wide_choice!(Direction: u16 { Outbound, Inbound });
+wide_choice!(WaitKind: usize { Queued, Borrowed });
+wide_choice!(Verdict: usize { Success, Failure });
+
 /// One request to use a resource.
 ///
 /// ```
@@ -17,8 +39,8 @@ pub struct Call {
     arrival: Instant,
     max_wait: Duration,
     weight: u32,
-    prioritized: bool,
-    inbound: bool,
+    priority: Priority,
+    direction: Direction,
 }
 
 impl Call {
@@ -29,8 +51,8 @@ impl Call {
             arrival,
             max_wait: Duration::MAX,
             weight: 1,
-            prioritized: false,
-            inbound: false,
+            priority: Priority::Ordinary,
+            direction: Direction::Outbound,
         }
     }
 
@@ -49,14 +71,14 @@ impl Call {
     /// May wait for room in a future bucket when a rate limit is full.
     #[inline]
     pub const fn prioritized(mut self) -> Self {
-        self.prioritized = true;
+        self.priority = Priority::Prioritized;
         self
     }
 
     /// Comes from outside, so [`Inbound`](super::Inbound) checks and observers apply to it.
     #[inline]
     pub const fn inbound(mut self) -> Self {
-        self.inbound = true;
+        self.direction = Direction::Inbound;
         self
     }
 
@@ -87,13 +109,13 @@ impl Call {
     /// Whether it may borrow from a future bucket.
     #[inline]
     pub const fn is_prioritized(&self) -> bool {
-        self.prioritized
+        matches!(self.priority, Priority::Prioritized)
     }
 
     /// Whether it comes from outside.
     #[inline]
     pub const fn is_inbound(&self) -> bool {
-        self.inbound
+        matches!(self.direction, Direction::Inbound)
     }
 }
 
@@ -102,7 +124,7 @@ impl Call {
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Wait {
     duration: Duration,
-    borrowed: bool,
+    kind: WaitKind,
 }
 
 impl Wait {
@@ -114,7 +136,7 @@ impl Wait {
     pub const fn queued(duration: Duration) -> Self {
         Self {
             duration,
-            borrowed: false,
+            kind: WaitKind::Queued,
         }
     }
 
@@ -122,7 +144,7 @@ impl Wait {
     pub(crate) const fn borrowed(duration: Duration) -> Self {
         Self {
             duration,
-            borrowed: true,
+            kind: WaitKind::Borrowed,
         }
     }
 
@@ -135,7 +157,7 @@ impl Wait {
     /// Whether the call has taken room in a future bucket.
     #[inline]
     pub const fn is_borrowed(self) -> bool {
-        self.borrowed
+        matches!(self.kind, WaitKind::Borrowed)
     }
 
     /// The wait that satisfies both.
@@ -144,7 +166,11 @@ impl Wait {
     pub fn and(self, other: Self) -> Self {
         Self {
             duration: self.duration.max(other.duration),
-            borrowed: self.borrowed || other.borrowed,
+            kind: if self.is_borrowed() {
+                self.kind
+            } else {
+                other.kind
+            },
         }
     }
 }
@@ -171,7 +197,7 @@ pub enum Outcome {
 pub struct Exit {
     time: Instant,
     response_time: Duration,
-    failed: bool,
+    verdict: Verdict,
 }
 
 impl Exit {
@@ -181,7 +207,7 @@ impl Exit {
         Self {
             time: end,
             response_time: end - start,
-            failed: false,
+            verdict: Verdict::Success,
         }
     }
 
@@ -189,7 +215,7 @@ impl Exit {
     #[inline]
     pub fn failure(start: Instant, end: Instant) -> Self {
         Self {
-            failed: true,
+            verdict: Verdict::Failure,
             ..Self::success(start, end)
         }
     }
@@ -209,6 +235,6 @@ impl Exit {
     /// Whether it failed.
     #[inline]
     pub const fn is_failure(&self) -> bool {
-        self.failed
+        matches!(self.verdict, Verdict::Failure)
     }
 }

@@ -8,6 +8,7 @@ use crate::time::Duration;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
+#[repr(u32)] // Leaves a refusal without padding, which is slow to copy.
 pub enum Reason {
     /// A window is full.
     Rate,

@@ -22,8 +22,7 @@ pub struct Entry<G: Gate> {
 #[derive(Clone, Copy, Debug)]
 enum Stage {
     Waiting,
-    Running { since: Instant },
-    Failed { since: Instant },
+    Running { since: Instant, failed: bool },
     Abandoned,
 }
 
@@ -33,43 +32,26 @@ impl<G: Gate> Entry<G> {
     /// # Errors
     ///
     /// If a check refuses it, or would have it wait.
-    #[inline]
+    #[inline(always)]
     pub fn try_new(gate: G, call: Call) -> Result<Self, Refusal> {
-        let mut entry = Self::admit(gate, call.within(Duration::ZERO))?;
-        // It has none. Saying so keeps the code for borrowers out of firmware that never reserves.
-        entry.wait = Wait::NONE;
-        entry.start(call.arrival());
-        Ok(entry)
-    }
-
-    #[inline]
-    fn admit(gate: G, call: Call) -> Result<Self, Refusal> {
-        match gate.checks().acquire(&call) {
-            Ok((hold, wait)) => Ok(Self {
-                gate,
-                call,
-                hold: Some(hold),
-                wait,
-                stage: Stage::Waiting,
-            }),
-            Err(refusal) => {
-                gate.observer().on_block(&call, refusal);
-                Err(refusal)
-            }
-        }
-    }
-
-    #[inline]
-    fn start(&mut self, now: Instant) {
-        self.stage = Stage::Running { since: now };
-        self.gate.observer().on_pass(&self.call, self.wait, now);
+        let call = call.within(Duration::ZERO);
+        let (hold, _) = acquire(&gate, &call)?;
+        // It has no wait. Saying so keeps the code for borrowers out of firmware without any.
+        let stage = record_admission(&gate, &call, Wait::NONE);
+        Ok(Self {
+            gate,
+            call,
+            hold: Some(hold),
+            wait: Wait::NONE,
+            stage,
+        })
     }
 
     /// Makes the call count as an error when it ends.
     #[inline]
     pub fn mark_failed(&mut self) {
-        if let Stage::Running { since } = self.stage {
-            self.stage = Stage::Failed { since };
+        if let Stage::Running { failed, .. } = &mut self.stage {
+            *failed = true;
         }
     }
 
@@ -90,26 +72,48 @@ impl<G: Gate> Entry<G> {
     pub fn abandon(mut self) {
         self.stage = Stage::Abandoned;
     }
+}
 
-    #[inline]
-    fn outcome(&self) -> Outcome {
-        match self.stage {
-            Stage::Waiting => Outcome::Cancelled,
-            Stage::Abandoned => Outcome::Abandoned,
-            Stage::Running { since } if !self.gate.is_unwinding() => {
-                Outcome::Finished(Exit::success(since, self.gate.now()))
-            }
-            Stage::Running { since } | Stage::Failed { since } => {
-                Outcome::Finished(Exit::failure(since, self.gate.now()))
-            }
+// These two borrow the gate, so that it is moved only once: into the entry that is returned.
+
+#[inline(always)]
+fn acquire<G: Gate>(gate: &G, call: &Call) -> Result<(<G::Checks as Check>::Hold, Wait), Refusal> {
+    let answer = gate.checks().acquire(call);
+    if let Err(refusal) = answer {
+        gate.observer().on_block(call, refusal);
+    }
+    answer
+}
+
+#[inline(always)]
+fn record_admission(gate: &impl Gate, call: &Call, wait: Wait) -> Stage {
+    if wait.duration() == Duration::ZERO {
+        gate.observer().on_pass(call, wait, call.arrival());
+        Stage::Running {
+            since: call.arrival(),
+            failed: false,
         }
+    } else {
+        gate.observer().on_wait(call, wait);
+        Stage::Waiting
     }
 }
 
 impl<G: Gate> Drop for Entry<G> {
     #[inline]
     fn drop(&mut self) {
-        let outcome = self.outcome();
+        let outcome = match self.stage {
+            Stage::Waiting => Outcome::Cancelled,
+            Stage::Abandoned => Outcome::Abandoned,
+            Stage::Running { since, failed } => {
+                let now = self.gate.now();
+                Outcome::Finished(if failed || self.gate.is_unwinding() {
+                    Exit::failure(since, now)
+                } else {
+                    Exit::success(since, now)
+                })
+            }
+        };
         // Recorded first, so that a gauge never shows more calls than a limit has places.
         self.gate.observer().on_exit(&self.call, self.wait, outcome);
         if let Some(hold) = self.hold.take() {
@@ -144,7 +148,16 @@ impl<G: Gate> Waiting<G> {
 
     /// Starts the call. It is up to you to have waited: this neither checks nor sleeps.
     pub fn start(mut self) -> Entry<G> {
-        self.0.start(self.0.gate.now().max(self.due()));
+        let since = self.0.gate.now().max(self.due());
+        let entry = &mut self.0;
+        entry.stage = Stage::Running {
+            since,
+            failed: false,
+        };
+        entry
+            .gate
+            .observer()
+            .on_pass(&entry.call, entry.wait, since);
         self.0
     }
 }
@@ -185,16 +198,21 @@ impl<G: Gate> Admission<G> {
     /// # Errors
     ///
     /// If a check refuses it.
-    #[inline]
+    #[inline(always)]
     pub fn try_new(gate: G, call: Call) -> Result<Self, Refusal> {
-        let mut entry = Entry::admit(gate, call)?;
-        if entry.wait.duration() == Duration::ZERO {
-            entry.start(call.arrival());
-            Ok(Self::Ready(entry))
-        } else {
-            entry.gate.observer().on_wait(&call, entry.wait);
-            Ok(Self::Wait(Waiting(entry)))
-        }
+        let (hold, wait) = acquire(&gate, &call)?;
+        let stage = record_admission(&gate, &call, wait);
+        let entry = Entry {
+            gate,
+            call,
+            hold: Some(hold),
+            wait,
+            stage,
+        };
+        Ok(match stage {
+            Stage::Waiting => Self::Wait(Waiting(entry)),
+            _ => Self::Ready(entry),
+        })
     }
 
     /// Starts the call, first handing any wait to `sleep`.

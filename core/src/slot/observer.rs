@@ -68,6 +68,7 @@ impl<const BUCKETS: usize, const SECONDS: usize> Observer for Node<BUCKETS, SECO
         }
     }
 
+    #[inline(always)]
     fn on_pass(&self, call: &Call, wait: Wait, now: Instant) {
         match loan(call, wait) {
             None => self.view().record_pass(call.weight(), now),
@@ -75,6 +76,7 @@ impl<const BUCKETS: usize, const SECONDS: usize> Observer for Node<BUCKETS, SECO
         }
     }
 
+    #[inline(always)]
     fn on_exit(&self, call: &Call, wait: Wait, outcome: Outcome) {
         match outcome {
             Outcome::Finished(exit) => {

@@ -40,7 +40,9 @@ static CALIBRATED: LazyLock<SystemClock> = LazyLock::new(|| {
     let sample = counter.delta_as_nanos(tick, tick + (1 << SAMPLE_BITS));
     let tick_length = (u128::from(sample) << (u64::BITS - SAMPLE_BITS)) / 1_000;
     let tick_length = tick_length.try_into().unwrap_or(u64::MAX);
-    let offset = since_epoch.as_micros().saturating_sub(elapsed_micros(tick, tick_length));
+    let offset = since_epoch
+        .as_micros()
+        .saturating_sub(elapsed_micros(tick, tick_length));
     SystemClock {
         counter,
         tick_length,

@@ -93,16 +93,17 @@ impl Limiter {
         }
     }
 
-    #[inline]
+    /// The commonest kind is decided inline.
+    #[inline(always)]
     pub(crate) fn acquire(&self, limit: u32, call: &Call) -> Result<(Hold, Wait), Refusal> {
-        fn take<C: Check>(
-            check: C,
-            call: &Call,
-            wrap: impl FnOnce(C::Hold) -> Hold,
-        ) -> Result<(Hold, Wait), Refusal> {
-            check.acquire(call).map(|(hold, wait)| (wrap(hold), wait))
+        match self {
+            Self::Rate(rate) => take(rate.with_limit(limit), call, Hold::Rate),
+            _ => self.acquire_any(limit, call),
         }
+    }
 
+    #[inline(never)]
+    fn acquire_any(&self, limit: u32, call: &Call) -> Result<(Hold, Wait), Refusal> {
         let now = call.arrival();
         match self {
             Self::Rate(rate) => take(rate.with_limit(limit), call, Hold::Rate),
@@ -119,8 +120,16 @@ impl Limiter {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn release(&self, hold: Hold, call: &Call, outcome: Outcome) {
+        let is_spent = matches!(hold, Hold::Rate(_) | Hold::Pacer(_));
+        if !is_spent || outcome == Outcome::Cancelled {
+            self.release_any(hold, call, outcome);
+        }
+    }
+
+    #[inline(never)]
+    fn release_any(&self, hold: Hold, call: &Call, outcome: Outcome) {
         match (self, hold) {
             (Self::Rate(rate), Hold::Rate(hold)) => rate.release(hold, call, outcome),
             (Self::FineRate(rate), Hold::Rate(hold)) => rate.release(hold, call, outcome),
@@ -151,6 +160,16 @@ impl Limiter {
             _ => None,
         }
     }
+}
+
+#[inline(always)]
+fn take<C: Check>(
+    check: C,
+    call: &Call,
+    wrap: impl FnOnce(C::Hold) -> Hold,
+) -> Result<(Hold, Wait), Refusal> {
+    let (hold, wait) = check.acquire(call)?;
+    Ok((wrap(hold), wait))
 }
 
 impl Expire for Limiter {

@@ -22,6 +22,7 @@ pub(crate) struct Step {
     pub(crate) index: usize,
     limit: u32,
     manner: Manner,
+    is_spent_on_start: bool,
     pub(super) judge: Judge,
 }
 
@@ -55,12 +56,13 @@ impl Step {
             index,
             limit: rule.policy().limit(),
             manner,
+            is_spent_on_start: rule.policy().is_rate(),
             judge,
         }
     }
 
     /// The limiters to choose from, if it has one for each origin.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn origin_limiters(&self) -> Option<&OriginLimiters> {
         match &self.judge {
             Judge::EachOrigin(limiters) => Some(limiters),
@@ -69,7 +71,7 @@ impl Step {
     }
 
     /// Its check, for a call whose origin has the limiter `own`, if any.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn check<'a>(&'a self, own: Option<&'a OriginLimiter>) -> impl Check<Hold = Hold> {
         let judge = match &self.judge {
             Judge::Count(limiter) => Judging::Count(limiter, self.limit),
@@ -80,6 +82,31 @@ impl Step {
             Judge::Watch(node, threshold) => Judging::Watch(node, threshold),
         };
         StepCheck { step: self, judge }
+    }
+
+    /// `call`, as this step's limiter is to see it.
+    #[inline(always)]
+    fn present(&self, call: &Call) -> Call {
+        call.within(match self.manner {
+            Manner::Patient => call.max_wait(),
+            Manner::Prompt | Manner::Shedding => Duration::ZERO,
+        })
+    }
+
+    /// The limiter's `refusal`, as the caller is to see it.
+    #[inline]
+    fn sign(&self, refusal: Refusal) -> Refusal {
+        let reason = match self.manner {
+            Manner::Patient | Manner::Prompt => refusal.reason(),
+            Manner::Shedding => Reason::Overload,
+        };
+        Refusal::new(reason, refusal.retry()).by_rule(self.index)
+    }
+
+    /// Whether it has no use for the end of a call that has started.
+    #[inline(always)]
+    pub(crate) fn is_spent_on_start(&self) -> bool {
+        self.is_spent_on_start
     }
 
     pub(super) fn is_inbound(&self) -> bool {
@@ -127,50 +154,28 @@ enum Judging<'a> {
     Watch(&'a StripedNode, &'a Threshold),
 }
 
-impl StepCheck<'_> {
-    #[inline]
-    fn ask<T>(
-        &self,
-        call: &Call,
-        ask: impl FnOnce(&Call) -> Result<T, Refusal>,
-    ) -> Result<T, Refusal> {
-        let Step { index, manner, .. } = *self.step;
-        let call = match manner {
-            Manner::Patient => *call,
-            Manner::Prompt | Manner::Shedding => call.within(Duration::ZERO),
-        };
-        ask(&call).map_err(|refusal| match manner {
-            Manner::Patient | Manner::Prompt => refusal.by_rule(index),
-            Manner::Shedding => Refusal::new(Reason::Overload, refusal.retry()).by_rule(index),
-        })
-    }
-}
-
-fn watch(node: &StripedNode, threshold: Threshold, call: &Call) -> Result<(), Refusal> {
-    TrafficLimit::new(node, threshold).peek(call)
-}
-
 impl Check for StepCheck<'_> {
     type Hold = Hold;
 
     fn peek(&self, call: &Call) -> Result<(), Refusal> {
-        self.ask(call, |call| match self.judge {
-            Judging::Count(limiter, limit) => limiter.peek(limit, call),
-            Judging::Watch(node, threshold) => watch(node, *threshold, call),
-        })
+        let answer = match self.judge {
+            Judging::Count(limiter, limit) => limiter.peek(limit, &self.step.present(call)),
+            Judging::Watch(node, threshold) => TrafficLimit::new(node, *threshold).peek(call),
+        };
+        answer.map_err(|refusal| self.step.sign(refusal))
     }
 
-    #[inline]
+    #[inline(always)]
     fn acquire(&self, call: &Call) -> Result<(Hold, Wait), Refusal> {
-        self.ask(call, |call| match self.judge {
-            Judging::Count(limiter, limit) => limiter.acquire(limit, call),
-            Judging::Watch(node, threshold) => {
-                watch(node, *threshold, call).map(|()| (Hold::Nothing, Wait::NONE))
-            }
-        })
+        match self.judge {
+            Judging::Count(limiter, limit) => limiter
+                .acquire(limit, &self.step.present(call))
+                .map_err(|refusal| self.step.sign(refusal)),
+            Judging::Watch(..) => self.peek(call).map(|()| (Hold::Nothing, Wait::NONE)),
+        }
     }
 
-    #[inline]
+    #[inline(always)]
     fn release(&self, hold: Hold, call: &Call, outcome: Outcome) {
         if let Judging::Count(limiter, _) = self.judge {
             limiter.release(hold, call, outcome);

@@ -2,9 +2,12 @@
 
 use std::{borrow::Cow, fmt, sync::Arc, thread};
 
-use leapstat::{Call, Clock, Duration, Instant, Refusal};
+use leapstat::{Call, Clock, Duration, Instant, Observer, Refusal, slot::Gate};
 
-use super::{Admission, Entry, Route, state::ResourceState};
+use super::{
+    Admission, Entry, Route,
+    state::{Held, ResourceState},
+};
 
 /// A call that has not arrived yet. By default it is outbound, with no origin and a weight of 1.
 ///
@@ -22,15 +25,15 @@ use super::{Admission, Entry, Route, state::ResourceState};
 #[must_use = "the call is checked only when it is entered or reserved"]
 pub struct CallBuilder<'r, 'o> {
     resource: Cow<'r, Arc<ResourceState>>,
-    /// As the caller gave it, even if `resource` is the overflow.
-    name: &'o str,
+    /// As the caller gave it, if `resource` was looked up and so may be the overflow.
+    name: Option<&'o str>,
     origin: Option<&'o str>,
     call: Call,
 }
 
 impl<'r, 'o> CallBuilder<'r, 'o> {
     #[inline]
-    pub(super) fn new(resource: Cow<'r, Arc<ResourceState>>, name: &'o str) -> Self {
+    pub(super) fn new(resource: Cow<'r, Arc<ResourceState>>, name: Option<&'o str>) -> Self {
         Self {
             resource,
             name,
@@ -91,9 +94,10 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     /// # Errors
     ///
     /// If a rule refuses it, or would have it wait.
-    #[inline]
+    #[inline(always)]
     pub fn enter(self) -> Result<Entry<'r>, Refusal> {
-        self.arrive(Entry::try_new)
+        let call = self.arrive()?;
+        Entry::try_new(Route::new(self.resource.into(), self.origin, call), call)
     }
 
     /// Admits the call, and leaves any waiting to you.
@@ -103,7 +107,8 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     /// If a rule refuses it.
     #[inline]
     pub fn reserve(self) -> Result<Admission<'r>, Refusal> {
-        self.arrive(Admission::try_new)
+        let call = self.arrive()?;
+        Admission::try_new(Route::new(self.resource.into(), self.origin, call), call)
     }
 
     /// Starts the call, putting the thread to sleep for any wait.
@@ -129,21 +134,41 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     }
 
     #[inline]
-    fn arrive<T>(
-        self,
-        admit: impl FnOnce(Route<'r>, Call) -> Result<T, Refusal>,
-    ) -> Result<T, Refusal> {
-        let call = self.call.arriving(self.resource.shared.clock.now());
-        let route = Route::new(self.resource, self.origin, &call);
-        route.ask_custom_checks(self.name, self.origin, &call)?;
-        admit(route, call)
+    fn name(&self) -> &str {
+        self.name.unwrap_or_else(|| self.resource.name())
     }
+
+    /// Reads the clock, and asks the custom checks.
+    #[inline(always)]
+    fn arrive(&self) -> Result<Call, Refusal> {
+        let call = self.call.arriving(self.resource.clock.now());
+        if !self.resource.shared.checks.is_empty() {
+            ask_custom_checks(&self.resource, self.name(), self.origin, call)?;
+        }
+        Ok(call)
+    }
+}
+
+/// They come before the rules and take nothing, so a refusal has only to be recorded.
+fn ask_custom_checks(
+    resource: &ResourceState,
+    name: &str,
+    origin: Option<&str>,
+    call: Call,
+) -> Result<(), Refusal> {
+    let mut checks = resource.shared.checks.iter();
+    checks
+        .try_for_each(|check| check(name, origin, &call))
+        .inspect_err(|&refusal| {
+            let route = Route::new(Held::Borrowed(resource), origin, call);
+            route.observer().on_block(&call, refusal);
+        })
 }
 
 impl fmt::Debug for CallBuilder<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CallBuilder")
-            .field("resource", &self.name)
+            .field("resource", &self.name())
             .field("origin", &self.origin)
             .finish_non_exhaustive()
     }

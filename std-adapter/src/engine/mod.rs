@@ -100,7 +100,6 @@ impl Engine {
     /// # Errors
     ///
     /// If a rule refuses it, or would have it wait.
-    #[inline]
     pub fn enter(&self, resource: &str) -> Result<Entry<'static>, Refusal> {
         self.call(resource).enter()
     }
@@ -108,7 +107,7 @@ impl Engine {
     /// A call to `resource`, to be described further and then entered.
     #[inline]
     pub fn call<'o>(&self, resource: &'o str) -> CallBuilder<'static, 'o> {
-        CallBuilder::new(Cow::Owned(self.registry.resource(resource)), resource)
+        CallBuilder::new(Cow::Owned(self.registry.resource(resource)), Some(resource))
     }
 
     /// Whether its fleet rules are shared, or have fallen back to their local limits.

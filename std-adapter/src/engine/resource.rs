@@ -37,8 +37,15 @@ impl Resource {
     /// # Errors
     ///
     /// If a rule refuses it, or would have it wait.
-    #[inline]
     pub fn enter(&self) -> Result<Entry<'_>, Refusal> {
+        match &self.0 {
+            Handle::Direct(state) => CallBuilder::new(Cow::Borrowed(state), None).enter(),
+            Handle::ByName(..) => self.enter_by_name(),
+        }
+    }
+
+    #[cold]
+    fn enter_by_name(&self) -> Result<Entry<'_>, Refusal> {
         self.call().enter()
     }
 
@@ -46,7 +53,7 @@ impl Resource {
     #[inline]
     pub fn call(&self) -> CallBuilder<'_, '_> {
         match &self.0 {
-            Handle::Direct(state) => CallBuilder::new(Cow::Borrowed(state), state.name()),
+            Handle::Direct(state) => CallBuilder::new(Cow::Borrowed(state), None),
             Handle::ByName(engine, name) => engine.call(name),
         }
     }

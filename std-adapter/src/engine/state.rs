@@ -1,10 +1,14 @@
 //! Everything that an engine keeps for one resource.
 
-use std::sync::{
-    Arc,
-    atomic::{
-        AtomicBool,
-        Ordering::{Acquire, Release},
+use std::{
+    borrow::Cow,
+    ops::Deref,
+    sync::{
+        Arc,
+        atomic::{
+            AtomicBool,
+            Ordering::{Acquire, Release},
+        },
     },
 };
 
@@ -16,12 +20,17 @@ use super::{
     shared::{CustomObserver, Shared},
 };
 use crate::{
+    clock::EngineClock,
     enforce::RuleSet,
     stats::StripedNode,
     table::{Expire, Key},
 };
 
+/// `repr(C)` keeps what every call reads together.
+#[repr(C)]
 pub(super) struct ResourceState {
+    /// A copy of the engine's, which puts it one load closer to each call.
+    pub(super) clock: EngineClock,
     pub(super) shared: Arc<Shared>,
     pub(super) node: Arc<StripedNode>,
     pub(super) observers: Box<[CustomObserver]>,
@@ -33,6 +42,36 @@ pub(super) struct ResourceState {
     later_rules: ArcSwapOption<RuleSet>,
     /// Set with release after `later_rules`, and read with acquire before it.
     has_later_rules: AtomicBool,
+}
+
+/// A resource for the length of a call: borrowed from a handle, or counted.
+///
+/// Unlike a `Cow` of the `Arc`, it is one load from the state either way.
+pub(super) enum Held<'r> {
+    Borrowed(&'r ResourceState),
+    Owned(Arc<ResourceState>),
+}
+
+impl Deref for Held<'_> {
+    type Target = ResourceState;
+
+    #[inline(always)]
+    fn deref(&self) -> &ResourceState {
+        match self {
+            Self::Borrowed(state) => state,
+            Self::Owned(state) => state,
+        }
+    }
+}
+
+impl<'r> From<Cow<'r, Arc<ResourceState>>> for Held<'r> {
+    #[inline(always)]
+    fn from(state: Cow<'r, Arc<ResourceState>>) -> Self {
+        match state {
+            Cow::Borrowed(state) => Self::Borrowed(state),
+            Cow::Owned(state) => Self::Owned(state),
+        }
+    }
 }
 
 /// Keeps the rules that a call met, until it ends.
@@ -47,6 +86,7 @@ impl ResourceState {
         Self {
             observers: custom.chain(own).collect(),
             recent_times,
+            clock: shared.clock.clone(),
             shared: shared.clone(),
             node,
             first_rules: rules,

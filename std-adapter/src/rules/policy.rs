@@ -57,7 +57,7 @@ impl Policy {
         (self.is_rate() && other.is_rate()) || mem::discriminant(self) == mem::discriminant(other)
     }
 
-    fn is_rate(&self) -> bool {
+    pub(crate) fn is_rate(&self) -> bool {
         matches!(
             self,
             Self::Rate(_) | Self::Pace(_) | Self::WarmUp(_) | Self::Fleet(_)

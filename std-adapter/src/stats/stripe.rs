@@ -37,7 +37,7 @@ impl Stripe {
 }
 
 /// A stripe of the pool, or else a node's own. A call ends on the stripe that it started on.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct StripeId(u16);
 
 impl StripeId {
@@ -92,8 +92,8 @@ impl StripePool {
     }
 
     #[inline]
-    pub(super) fn get(&self, StripeId(index): StripeId) -> Option<&Stripe> {
-        self.stripes.get(usize::from(index))
+    pub(super) fn get(&self, StripeId(index): StripeId) -> &Stripe {
+        &self.stripes[usize::from(index)]
     }
 }
 

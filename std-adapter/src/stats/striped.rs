@@ -67,7 +67,11 @@ impl StripedNode {
 
     #[inline]
     pub(crate) fn stripe(&self, id: StripeId) -> &Node {
-        &self.pool.get(id).unwrap_or(&self.own).node
+        let stripe = match id {
+            StripeId::OWN => &self.own,
+            lent => self.pool.get(lent),
+        };
+        &stripe.node
     }
 
     #[inline]

@@ -3,13 +3,13 @@
 mod checks;
 mod recorder;
 
-use std::{borrow::Cow, fmt, sync::Arc, thread};
+use std::{fmt, sync::Arc, thread};
 
-use leapstat::{Call, Clock, Instant, Observer, Refusal, slot::Gate};
+use leapstat::{Call, Clock, Instant, Observer, slot::Gate};
 use smallvec::SmallVec;
 
 use self::checks::Checks;
-use super::state::ResourceState;
+use super::state::{Held, ResourceState};
 use crate::{
     enforce::OriginLimiter,
     stats::{StripeId, StripedNode},
@@ -41,12 +41,8 @@ pub struct Route<'r> {
 type OwnLimiters = SmallVec<[Option<Arc<OriginLimiter>>; 2]>;
 
 impl<'r> Route<'r> {
-    #[inline]
-    pub(super) fn new(
-        resource: Cow<'r, Arc<ResourceState>>,
-        origin: Option<&str>,
-        call: &Call,
-    ) -> Self {
+    #[inline(always)]
+    pub(super) fn new(resource: Held<'r>, origin: Option<&str>, call: Call) -> Self {
         let now = call.arrival();
         let origin_node = origin.map(|origin| resource.origin_node(origin, now));
         let inbound = call.is_inbound().then_some(&resource.shared.inbound);
@@ -56,49 +52,35 @@ impl<'r> Route<'r> {
             inbound_stripe: pick(inbound),
             origin_stripe: pick(origin_node.as_ref()),
             origin_node,
-            checks: Checks::new(resource, origin, call),
+            checks: Checks::new(resource, origin, &call),
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn resource(&self) -> &ResourceState {
         self.checks.resource()
-    }
-
-    /// They come first and take nothing, so a refusal has only to be recorded.
-    #[inline]
-    pub(super) fn ask_custom_checks(
-        &self,
-        resource: &str,
-        origin: Option<&str>,
-        call: &Call,
-    ) -> Result<(), Refusal> {
-        let mut checks = self.resource().shared.checks.iter();
-        checks
-            .try_for_each(|check| check(resource, origin, call))
-            .inspect_err(|&refusal| self.observer().on_block(call, refusal))
     }
 }
 
 impl<'r> Gate for Route<'r> {
     type Checks = Checks<'r>;
 
-    #[inline]
+    #[inline(always)]
     fn checks(&self) -> &Checks<'r> {
         &self.checks
     }
 
-    #[inline]
+    #[inline(always)]
     fn observer(&self) -> impl Observer {
         recorder::Recorder(self)
     }
 
-    #[inline]
+    #[inline(always)]
     fn now(&self) -> Instant {
-        self.resource().shared.clock.now()
+        self.resource().clock.now()
     }
 
-    #[inline]
+    #[inline(always)]
     fn is_unwinding(&self) -> bool {
         thread::panicking()
     }

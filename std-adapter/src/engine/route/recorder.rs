@@ -7,41 +7,66 @@ use leapstat::{
 
 use super::Route;
 
+/// Tells the resource's node inline, and leaves the rest, which many calls lack, out of line.
 pub(super) struct Recorder<'a, 'r>(pub(super) &'a Route<'r>);
 
-/// A macro rather than a closure, so that the nodes are not reached through `dyn`.
-macro_rules! tell_all {
-    ($route:expr, $event:ident($call:ident, $($argument:ident),+)) => {{
-        let (route, resource) = ($route, $route.resource());
-        resource.node.stripe(route.stripe).$event($call, $($argument),+);
-        if let Some(node) = &route.origin_node {
-            node.stripe(route.origin_stripe).$event($call, $($argument),+);
+impl Recorder<'_, '_> {
+    #[inline(always)]
+    fn tell(&self, call: &Call, event: impl Event) {
+        let (route, resource) = (self.0, self.0.resource());
+        event.tell(resource.node.stripe(route.stripe), call);
+        if route.origin_node.is_some() || call.is_inbound() || !resource.observers.is_empty() {
+            self.tell_others(call, event);
         }
-        if $call.is_inbound() {
-            resource.shared.inbound.stripe(route.inbound_stripe).$event($call, $($argument),+);
+    }
+
+    #[inline(never)]
+    fn tell_others(&self, call: &Call, event: impl Event) {
+        let (route, resource) = (self.0, self.0.resource());
+        if let Some(node) = &route.origin_node {
+            event.tell(node.stripe(route.origin_stripe), call);
+        }
+        if call.is_inbound() {
+            event.tell(resource.shared.inbound.stripe(route.inbound_stripe), call);
         }
         for observer in &resource.observers {
-            observer.$event($call, $($argument),+);
+            event.tell(&**observer, call);
         }
-    }};
+    }
 }
 
-impl Observer for Recorder<'_, '_> {
-    fn on_block(&self, call: &Call, refusal: Refusal) {
-        tell_all!(self.0, on_block(call, refusal));
-    }
+/// One method of [`Observer`], with its arguments. A closure could not take any type of observer.
+trait Event: Copy {
+    fn tell(self, observer: &(impl Observer + ?Sized), call: &Call);
+}
 
-    fn on_wait(&self, call: &Call, wait: Wait) {
-        tell_all!(self.0, on_wait(call, wait));
-    }
+macro_rules! events {
+    ($($method:ident => $event:ident($($argument:ident: $type:ty),+);)+) => {
+        $(
+            #[derive(Clone, Copy)]
+            struct $event($($type),+);
 
-    #[inline]
-    fn on_pass(&self, call: &Call, wait: Wait, now: Instant) {
-        tell_all!(self.0, on_pass(call, wait, now));
-    }
+            impl Event for $event {
+                #[inline(always)]
+                fn tell(self, observer: &(impl Observer + ?Sized), call: &Call) {
+                    let Self($($argument),+) = self;
+                    observer.$method(call, $($argument),+);
+                }
+            }
+        )+
 
-    #[inline]
-    fn on_exit(&self, call: &Call, wait: Wait, outcome: Outcome) {
-        tell_all!(self.0, on_exit(call, wait, outcome));
-    }
+        impl Observer for Recorder<'_, '_> {$(
+            #[inline(always)]
+            fn $method(&self, call: &Call, $($argument: $type),+) {
+                self.tell(call, $event($($argument),+));
+            }
+        )+}
+    };
+}
+
+events! {
+    on_block => Blocked(refusal: Refusal);
+    on_wait => Queued(wait: Wait);
+    on_pass => Passed(wait: Wait, now: Instant);
+    on_exit => Exited(wait: Wait, outcome: Outcome);
 }

@@ -20,7 +20,7 @@ use crate::{
 #[derive(Debug)]
 pub struct Holds(Taken);
 
-type Taken = SmallVec<[Hold; 5]>;
+type Taken = SmallVec<[Hold; 8]>;
 
 /// Combines steps as a tuple combines checks, for a list that is known only at run time.
 pub struct Checks<'r> {

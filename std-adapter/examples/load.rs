@@ -1,21 +1,31 @@
 //! The servers that `.ci/load` drives with wrk. It prints a line with a name and a URL for each.
 //!
-//! All do as little as a handler can, which shows the layer's cost at its largest.
+//! A name is `server/variant`, and each variant is compared with that server's `bare` one.
 
 use std::{
     collections::BTreeMap,
+    convert::Infallible,
     error::Error,
+    future::{Ready, ready},
+    io,
     sync::{Arc, Mutex},
 };
 
 use axum::{
     Extension, Json, Router,
     extract::{Request, State},
+    response::Response,
     routing::get,
 };
+use hyper::{
+    body::{Body, Incoming},
+    server::conn::http1,
+};
+use hyper_util::{rt::TokioIo, service::TowerToHyperService};
 use leapstat_std::{Engine, Instant, Rate, Rule, middleware::LimitLayer, prometheus::Options};
+use serde_json::json;
 use tokio::net::TcpListener;
-use tower::util::MapRequestLayer;
+use tower::{Layer, Service, service_fn, util::MapRequestLayer};
 
 const LIMIT: Rate = Rate::per_second(10_000);
 const NEVER_REACHED: Rate = Rate::per_second(1_000_000_000);
@@ -23,30 +33,66 @@ const NEVER_REACHED: Rate = Rate::per_second(1_000_000_000);
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let hello = || Router::new().route("/", get(async || "hello"));
+    let json = || Router::new().route("/", get(list_orders));
     let plain = Engine::with_rules([Rule::new("/", NEVER_REACHED)])?;
     let (exported, _exporter) = Engine::builder().build_with_prometheus(Options::new());
     exported.set_rules(plain.rules())?;
 
     for (name, app) in [
-        ("bare", hello()),
-        ("bare-again", hello()),
+        ("axum/bare", hello()),
+        ("axum/bare-again", hello()),
         (
-            "empty-layer",
+            "axum/empty-layer",
             hello().layer(MapRequestLayer::new(|request: Request| request)),
         ),
-        ("layer", hello().layer(LimitLayer::axum(&plain))),
+        ("axum/layer", hello().layer(LimitLayer::axum(&plain))),
         (
-            "layer-and-exporter",
+            "axum/layer-and-exporter",
             hello().layer(LimitLayer::axum(&exported)),
         ),
+        ("axum-json/bare", json()),
+        ("axum-json/layer", json().layer(LimitLayer::axum(&plain))),
         ("limited", limited()?),
     ] {
-        let listener = TcpListener::bind("127.0.0.1:0").await?;
-        println!("{name} http://{}/", listener.local_addr()?);
-        tokio::spawn(axum::serve(listener, app).into_future());
+        tokio::spawn(axum::serve(listen(name).await?, app).into_future());
     }
+    serve_with_hyper("hyper/bare", service_fn(say_hello)).await?;
+    let limited = LimitLayer::inbound(&plain).layer(service_fn(say_hello));
+    serve_with_hyper("hyper/layer", limited).await?;
     println!();
     std::future::pending().await
+}
+
+/// About as little work as a real endpoint does: it builds and serializes 50 records.
+async fn list_orders() -> Json<Vec<serde_json::Value>> {
+    let order = |id: u32| json!({ "id": id, "customer": format!("customer {id}"), "paid": true });
+    Json((0..50).map(order).collect())
+}
+
+fn say_hello(_: Request<Incoming>) -> Ready<Result<Response<String>, Infallible>> {
+    ready(Ok(Response::new("hello".into())))
+}
+
+async fn serve_with_hyper<S, B>(name: &str, service: S) -> io::Result<()>
+where
+    S: Service<Request<Incoming>, Response = Response<B>, Error = Infallible, Future: Send>,
+    S: Clone + Send + 'static,
+    B: Body<Data: Send, Error = Infallible> + Send + 'static,
+{
+    let listener = listen(name).await?;
+    tokio::spawn(async move {
+        while let Ok((connection, _)) = listener.accept().await {
+            let service = TowerToHyperService::new(service.clone());
+            tokio::spawn(http1::Builder::new().serve_connection(TokioIo::new(connection), service));
+        }
+    });
+    Ok(())
+}
+
+async fn listen(name: &str) -> io::Result<TcpListener> {
+    let listener = TcpListener::bind("127.0.0.1:0").await?;
+    println!("{name} http://{}/", listener.local_addr()?);
+    Ok(listener)
 }
 
 /// Counts the requests that pass without relying on the engine's statistics.
@@ -86,5 +132,5 @@ async fn pass(State(witness): State<Witness>, Extension(before): Extension<Insta
 async fn testify(State(witness): State<Witness>) -> Json<serde_json::Value> {
     let passed: Vec<_> = witness.passed.lock().unwrap().clone().into_iter().collect();
     let (limit, buckets) = (LIMIT.limit(), LIMIT.window().buckets());
-    Json(serde_json::json!({ "limit": limit, "buckets": buckets, "passed": passed }))
+    Json(json!({ "limit": limit, "buckets": buckets, "passed": passed }))
 }

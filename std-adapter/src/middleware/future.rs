@@ -19,7 +19,7 @@ use super::{
     running::{Running, Verdict},
     settings::Settings,
 };
-use crate::{Entry, Waiting};
+use crate::Waiting;
 
 pin_project! {
     /// The future of a [`Limit`](super::Limit). Dropping it releases all that the request holds.
@@ -76,12 +76,11 @@ fn started(running: &mut Option<Running>) -> &mut Running {
 
 impl<S: Service<Request<In>>, In> ResponseFuture<S, In> {
     pub(super) fn running(
-        entry: Entry<'static>,
+        mut running: Running,
         inner: &mut S,
         request: Request<In>,
         settings: Arc<Settings>,
     ) -> Self {
-        let mut running = Running::new(entry);
         let future = running.watch(|| inner.call(request));
         Self {
             stage: Stage::Called { future },

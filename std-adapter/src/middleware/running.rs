@@ -15,15 +15,16 @@ pub(super) enum Verdict {
 
 #[derive(Debug)]
 pub(super) struct Running {
-    /// `None` only while it is being dropped.
-    entry: Option<Entry<'static>>,
+    /// `None` only while it is being dropped. Boxed, since futures and bodies are moved often.
+    entry: Option<Box<Entry<'static>>>,
     verdict: Verdict,
 }
 
 impl Running {
+    #[inline]
     pub(super) fn new(entry: Entry<'static>) -> Self {
         Self {
-            entry: Some(entry),
+            entry: Some(Box::new(entry)),
             verdict: Verdict::Open,
         }
     }
@@ -38,6 +39,7 @@ impl Running {
     }
 
     /// Notes what has been seen. A failure is final.
+    #[inline]
     pub(super) fn judge(&mut self, verdict: Verdict) {
         if self.verdict != Verdict::Failure {
             self.verdict = verdict;
@@ -52,7 +54,7 @@ impl Drop for Running {
         };
         match self.verdict {
             Verdict::Open => entry.abandon(),
-            Verdict::Success => entry.finish(),
+            Verdict::Success => drop(entry),
             Verdict::Failure => entry.fail(),
         }
     }

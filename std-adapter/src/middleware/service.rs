@@ -11,8 +11,10 @@ use http::{Request, Response};
 use http_body::Body;
 use tower_service::Service;
 
-use super::{ResponseBody, ResponseFuture, settings::Settings};
-use crate::Admission;
+use super::{
+    ResponseBody, ResponseFuture,
+    settings::{Decision, Settings},
+};
 
 /// A service behind a [`LimitLayer`](super::LimitLayer).
 ///
@@ -52,17 +54,17 @@ where
 
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let (head, body) = request.into_parts();
-        let admission = self.settings.admit(&head);
+        let decision = self.settings.admit(&head);
         let (request, settings) = (Request::from_parts(head, body), self.settings.clone());
-        match admission {
-            Ok(Admission::Ready(entry)) => {
-                ResponseFuture::running(entry, &mut self.inner, request, settings)
+        match decision {
+            Decision::Start(running) => {
+                ResponseFuture::running(running, &mut self.inner, request, settings)
             }
-            Ok(Admission::Wait(waiting)) => {
+            Decision::Wait(waiting) => {
                 self.give_up_readiness();
-                ResponseFuture::queued(waiting, self.inner.clone(), request, settings)
+                ResponseFuture::queued(*waiting, self.inner.clone(), request, settings)
             }
-            Err(response) => {
+            Decision::Refuse(response) => {
                 self.give_up_readiness();
                 ResponseFuture::refused(response, settings)
             }

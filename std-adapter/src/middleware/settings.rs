@@ -9,8 +9,9 @@ use leapstat::{Duration, Reason, Refusal};
 use super::{
     UNMATCHED, grpc,
     refusal::{self, Blame},
+    running::Running,
 };
-use crate::{Admission, Engine, Resource};
+use crate::{Admission, Engine, Resource, Waiting};
 
 type Hook<In, Out> = Arc<dyn Fn(&In) -> Out + Send + Sync>;
 type NameHook = Arc<dyn Fn(&request::Parts) -> Option<Cow<'_, str>> + Send + Sync>;
@@ -29,6 +30,13 @@ impl Framework {
         route: |_| None,
         peer: |extensions| extensions.get().copied(),
     };
+}
+
+/// What becomes of a request.
+pub(super) enum Decision {
+    Start(Running),
+    Wait(Box<Waiting<'static>>),
+    Refuse(Box<Response<Bytes>>),
 }
 
 #[derive(Clone)]
@@ -69,11 +77,7 @@ impl Settings {
         }
     }
 
-    /// Admits `request`, or gives the response that refuses it.
-    pub(super) fn admit(
-        &self,
-        request: &request::Parts,
-    ) -> Result<Admission<'static>, Box<Response<Bytes>>> {
+    pub(super) fn admit(&self, request: &request::Parts) -> Decision {
         let chosen = self.resource.as_ref().and_then(|name| name(request));
         let resource = chosen.as_deref().unwrap_or_else(|| self.route(request));
         let origin = self.origin.as_ref().and_then(|name| name(request));
@@ -92,8 +96,11 @@ impl Settings {
         if self.priority.as_ref().is_some_and(|has| has(request)) {
             call = call.prioritized();
         }
-        call.reserve()
-            .map_err(|refusal| self.refuse(request, resource, origin, refusal))
+        match call.reserve() {
+            Ok(Admission::Ready(entry)) => Decision::Start(Running::new(entry)),
+            Ok(Admission::Wait(waiting)) => Decision::Wait(Box::new(waiting)),
+            Err(refusal) => Decision::Refuse(self.refuse(request, resource, origin, refusal)),
+        }
     }
 
     fn is_inbound(&self) -> bool {
@@ -111,6 +118,7 @@ impl Settings {
             .unwrap_or(UNMATCHED)
     }
 
+    #[cold]
     fn refuse(
         &self,
         request: &request::Parts,

@@ -1,6 +1,6 @@
 //! Times the whole `leapstat replay` process on generated access logs, and reads its peak memory.
 //!
-//! Pass numbers of lines to measure other sizes: `cargo bench -p leapstat-cli -- 100000`.
+//! Name a case to run it alone: `cargo bench -p leapstat-cli -- visits`.
 
 use std::{
     env,
@@ -18,12 +18,55 @@ use indicatif::HumanCount;
 use tempfile::TempDir;
 use wait4::Wait4;
 
-const SIZES: [u32; 4] = [500_000, 1_000_000, 2_000_000, 5_000_000];
 const RUNS: usize = 3;
-
 const LINES_PER_SECOND: u32 = 100;
-const PATHS: u32 = 10_000;
 const CLIENTS: u32 = 100_000;
+const VISITORS_AT_ONCE: usize = 200;
+
+struct Case {
+    name: &'static str,
+    site: Site,
+    options: &'static [&'static str],
+    sizes: &'static [u32],
+}
+
+/// The shape of a log. Paths and clients are drawn by Zipf's law.
+#[derive(Clone, Copy)]
+struct Site {
+    paths: u32,
+    /// The mean number of requests that a client makes before another takes its place.
+    visit_length: u32,
+}
+
+const VISITS: Site = Site {
+    paths: 1_000,
+    visit_length: 10,
+};
+const SCATTERED: Site = Site {
+    paths: 10_000,
+    visit_length: 1,
+};
+
+const CASES: [Case; 3] = [
+    Case {
+        name: "visits",
+        site: VISITS,
+        options: &[],
+        sizes: &[500_000, 1_000_000, 2_000_000, 5_000_000],
+    },
+    Case {
+        name: "scattered",
+        site: SCATTERED,
+        options: &[],
+        sizes: &[500_000, 5_000_000],
+    },
+    Case {
+        name: "tables",
+        site: VISITS,
+        options: &["--decisions=decisions.csv", "--seconds=seconds.csv"],
+        sizes: &[500_000, 5_000_000],
+    },
+];
 
 const RULES: &str = r#"
 [[rule]]
@@ -44,31 +87,23 @@ resource = "/items/3"
 error_ratio = "10%"
 "#;
 
-const MODES: [(&str, &[&str]); 2] = [
-    ("report", &[]),
-    ("both tables", &["--decisions=d.csv", "--seconds=s.csv"]),
-];
-
 fn main() -> Result<()> {
-    let chosen: Vec<u32> = env::args().filter_map(|it| it.parse().ok()).collect();
+    let chosen = env::args().skip(1).find(|it| !it.starts_with('-'));
+    let is_chosen = |case: &&Case| chosen.as_ref().is_none_or(|name| name == case.name);
     let folder = TempDir::new_in(env!("CARGO_TARGET_TMPDIR"))?;
     fs::write(folder.path().join("rules.toml"), RULES)?;
 
-    println!("| Lines | Output | Seconds | Lines a second | Peak memory |\n|--:|---|--:|--:|--:|");
-    for &lines in if chosen.is_empty() {
-        &SIZES[..]
-    } else {
-        &chosen
-    } {
-        generate(&folder.path().join("access.log"), lines)?;
-        for (mode, options) in MODES {
-            let runs = (0..RUNS).map(|_| measure(folder.path(), options, lines));
+    println!("| Case | Lines | Seconds | Lines a second | Peak memory |\n|---|--:|--:|--:|--:|");
+    for case in CASES.iter().filter(is_chosen) {
+        for &lines in case.sizes {
+            generate(&folder.path().join("access.log"), case.site, lines)?;
+            let runs = (0..RUNS).map(|_| measure(folder.path(), case.options, lines));
             let mut runs = runs.collect::<Result<Vec<_>>>()?;
             runs.sort_by(|a, b| a.seconds.total_cmp(&b.seconds));
             let Run { seconds, bytes } = runs[RUNS / 2];
             let rate = HumanCount((f64::from(lines) / seconds / 1e3) as u64 * 1_000);
-            let (lines, mebibytes) = (HumanCount(lines.into()), bytes >> 20);
-            println!("| {lines} | {mode} | {seconds:.2} | {rate} | {mebibytes} MiB |");
+            let (name, lines, mebibytes) = (case.name, HumanCount(lines.into()), bytes >> 20);
+            println!("| {name} | {lines} | {seconds:.2} | {rate} | {mebibytes} MiB |");
         }
     }
     Ok(())
@@ -100,17 +135,27 @@ fn measure(folder: &Path, options: &[&str], lines: u32) -> Result<Run> {
     Ok(Run { seconds, bytes })
 }
 
-/// In the combined format, with one line in 20 logged up to 3 seconds late.
-fn generate(path: &Path, lines: u32) -> Result<()> {
+/// In the combined format. One line in 20 is up to 3 seconds late, and one path in 100 never recurs.
+fn generate(path: &Path, site: Site, lines: u32) -> Result<()> {
     let mut rng = Rng::with_seed(1);
     let mut log = BufWriter::new(File::create(path)?);
+    let mut visitors = [(); VISITORS_AT_ONCE].map(|()| zipf(&mut rng, CLIENTS));
     for line in 0..lines {
         let lateness = if rng.u8(..20) == 0 { rng.u32(1..=3) } else { 0 };
         let second = 1_740_000_000 + line / LINES_PER_SECOND - lateness;
         let time = DateTime::from_timestamp_nanos(i64::from(second) * 1_000_000_000);
         let time = time.format("%d/%b/%Y:%T %z");
-        let [_, a, b, c] = zipf(&mut rng, CLIENTS).to_be_bytes();
-        let item = zipf(&mut rng, PATHS);
+        let visitor = &mut visitors[rng.usize(..VISITORS_AT_ONCE)];
+        if rng.u32(..site.visit_length) == 0 {
+            *visitor = zipf(&mut rng, CLIENTS);
+        }
+        let [_, a, b, c] = visitor.to_be_bytes();
+        let is_one_off = rng.u8(..100) == 0;
+        let item = if is_one_off {
+            site.paths + line
+        } else {
+            zipf(&mut rng, site.paths)
+        };
         let status = if rng.u8(..50) == 0 { 503 } else { 200 };
         writeln!(
             log,

@@ -1,8 +1,8 @@
 //! Output files, which appear whole or not at all, and never in place of an input.
 
 use std::{
-    fs::{self, File, Metadata},
-    io::{self, Write},
+    fs::{self, File},
+    io::{self, Seek, Write},
     path::{Path, PathBuf},
 };
 
@@ -18,17 +18,15 @@ pub(crate) struct Outputs {
     destinations: Vec<PathBuf>,
 }
 
-/// Dropping it without a [`commit`](Self::commit) leaves its path as it was.
+/// Dropping it without a [`commit`] leaves its path as it was.
 pub(crate) struct Output {
     path: PathBuf,
     target: Target,
 }
 
 enum Target {
-    Draft {
-        file: NamedTempFile,
-        destination: PathBuf,
-    },
+    /// The file has no name, so that nothing is left of it even if the process is killed.
+    Draft { file: File, destination: PathBuf },
     /// Standard output, a pipe or a device, none of which can be replaced.
     Stream(Pipe<Box<dyn Write>>),
 }
@@ -67,8 +65,7 @@ impl Outputs {
             self.claim(path)?;
             return Ok(Target::Stream(Pipe(Box::new(io::stdout()))));
         }
-        let existing = fs::metadata(path).ok();
-        let destination = match &existing {
+        let destination = match fs::metadata(path).ok() {
             Some(metadata) if !metadata.is_file() => {
                 return Ok(Target::Stream(Pipe(Box::new(File::create(path)?))));
             }
@@ -76,7 +73,7 @@ impl Outputs {
             None => resolve_new(path)?,
         };
         self.claim(&destination)?;
-        let file = draft_beside(&destination, existing)?;
+        let file = tempfile::tempfile_in(folder_of(&destination))?;
         Ok(Target::Draft { file, destination })
     }
 
@@ -104,16 +101,41 @@ fn resolve_new(path: &Path) -> Result<PathBuf> {
     Ok(folder.canonicalize()?.join(name))
 }
 
-/// In the same folder, since only there is a rename atomic.
-fn draft_beside(destination: &Path, existing: Option<Metadata>) -> io::Result<NamedTempFile> {
-    let folder = destination.parent().unwrap_or(destination);
-    let draft = tempfile::Builder::new()
-        .prefix(".leapstat-")
-        .make_in(folder, |path| File::create_new(path))?;
-    if let Some(existing) = existing {
-        draft.as_file().set_permissions(existing.permissions())?;
+fn folder_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(file)
+}
+
+/// Puts the outputs in place. Whatever can run out of space comes before the first is replaced.
+pub(crate) fn commit(outputs: impl IntoIterator<Item = Output>) -> Result<()> {
+    let mut ready = Vec::new();
+    for mut output in outputs {
+        output.flush()?;
+        if let Target::Draft { file, destination } = output.target {
+            let copy = copy_beside(file, &destination);
+            ready.push((
+                copy.with_context(|| cannot_write(&output.path))?,
+                destination,
+            ));
+        }
     }
-    Ok(draft)
+    for (copy, destination) in ready {
+        let renamed = copy.persist(&destination).map_err(|failed| failed.error);
+        renamed.with_context(|| cannot_write(&destination))?;
+    }
+    Ok(())
+}
+
+/// In the same folder, since only there is a rename atomic.
+fn copy_beside(mut draft: File, destination: &Path) -> io::Result<NamedTempFile> {
+    let mut copy = tempfile::Builder::new()
+        .prefix(".leapstat-")
+        .make_in(folder_of(destination), |path| File::create_new(path))?;
+    if let Ok(existing) = fs::metadata(destination) {
+        copy.as_file().set_permissions(existing.permissions())?;
+    }
+    draft.rewind()?;
+    io::copy(&mut draft, copy.as_file_mut())?;
+    Ok(copy)
 }
 
 fn cannot_write(path: &Path) -> String {
@@ -121,18 +143,9 @@ fn cannot_write(path: &Path) -> String {
 }
 
 impl Output {
-    pub(crate) fn commit(mut self) -> Result<()> {
-        self.flush()?;
-        if let Target::Draft { file, destination } = self.target {
-            let renamed = file.persist(destination).map_err(|failed| failed.error);
-            renamed.with_context(|| cannot_write(&self.path))?;
-        }
-        Ok(())
-    }
-
     fn attempt<T>(&mut self, act: impl FnOnce(&mut dyn Write) -> io::Result<T>) -> io::Result<T> {
         let result = match &mut self.target {
-            Target::Draft { file, .. } => act(file.as_file_mut()),
+            Target::Draft { file, .. } => act(file),
             Target::Stream(stream) => act(stream),
         };
         result.map_err(|error| {

@@ -15,7 +15,7 @@ pub(super) enum Problem {
     NotAFlag,
     #[error("is not a plain number of 0 or more, without a unit or thousands separators")]
     NotANumber,
-    #[error("has lost digits to scientific notation; format the column as a number and save again")]
+    #[error("is in scientific notation, which may have lost digits; save it as a plain number")]
     Scientific,
     #[error("could have decimals or a thousands separator; use no separator, or add a decimal")]
     Ambiguous,
@@ -85,7 +85,7 @@ impl Decimals {
         let (whole, fraction) = text.split_once(['.', ',']).unwrap_or((text, ""));
         let is_digits = |part: &str| part.bytes().all(|byte| byte.is_ascii_digit());
         if whole.is_empty() || !is_digits(whole) || !is_digits(fraction) {
-            let is_scientific = is_digits(whole) && fraction.contains("E+");
+            let is_scientific = text.contains("E+") || text.contains("e+");
             return Err(if is_scientific {
                 Problem::Scientific
             } else {

@@ -2,7 +2,7 @@
 
 use indicatif::HumanCount;
 use leapstat_std::{
-    Duration, OVERFLOW, Policy, Rule, Threshold,
+    Duration, Instant, OVERFLOW, Policy, Rule, Threshold,
     leapstat::limit::Trigger,
     rules::{Origins, Scope},
 };
@@ -33,7 +33,15 @@ pub(super) fn without_fleet(rule: Rule) -> Rule {
     }
 }
 
-pub(super) fn of_input(name: &str, omissions: &Omissions) {
+pub(super) fn of_input(name: &str, omissions: &Omissions, traffic: &Traffic) {
+    // From 2001 to 2112 in Unix seconds, and a few weeks of 1970 in milliseconds.
+    let is_like_seconds =
+        |time: Instant| (1_000_000_000..4_500_000_000).contains(&time.as_millis());
+    if is_like_seconds(traffic.first_arrival()) && is_like_seconds(traffic.last_arrival()) {
+        warn(format_args!(
+            "{name}: time_ms is read as milliseconds, but looks like Unix time in seconds"
+        ));
+    }
     for column in &omissions.unknown_columns {
         warn(format_args!(
             "{name}: ignored the unknown column {column:?}"

@@ -31,7 +31,7 @@ use self::{
 use crate::{
     args::{Replay, is_standard_stream},
     console,
-    output::Outputs,
+    output::{self, Outputs},
     read::{Format, Omissions, ReadError},
     rule_files,
 };
@@ -54,7 +54,7 @@ pub(crate) fn run(args: &Replay) -> Result<()> {
 
     let name = args.input_name();
     let (traffic, omissions) = read_input(args).with_context(|| format!("cannot read {name}"))?;
-    caveats::of_input(&name, &omissions);
+    caveats::of_input(&name, &omissions, &traffic);
     caveats::of_rules(&rules, &traffic);
 
     let decisions_file = decisions.as_mut().map(|it| DecisionsFile::new(it, &rules));
@@ -72,9 +72,7 @@ pub(crate) fn run(args: &Replay) -> Result<()> {
         };
         picture.write_all(plot.to_string().as_bytes())?;
     }
-    for output in [decisions, seconds, picture].into_iter().flatten() {
-        output.commit()?;
-    }
+    output::commit([decisions, seconds, picture].into_iter().flatten())?;
     if outputs.has_standard_output() {
         return Ok(());
     }
@@ -126,8 +124,9 @@ impl Results {
         let total = traffic.calls.len() as u64;
         let progress = console::progress("replaying", Some(total), LONG_INPUT_CALLS);
         for calls in traffic.calls.chunks(CALLS_PER_PROGRESS_STEP) {
-            for call in calls {
-                let decision = simulation.arrive(call)?;
+            // Tallied in a loop of their own, where the processor can overlap the cache misses.
+            let decisions = calls.iter().map(|call| simulation.arrive(call));
+            for (call, decision) in calls.iter().zip(decisions.collect::<Result<Vec<_>>>()?) {
                 results.summary.add(call, decision);
                 results.for_chart.add(call.details.arrival, decision);
                 results.for_plot.add(call.details.arrival, decision);

@@ -22,6 +22,10 @@ pub(super) const MAX_ACTIVE_NAMES: usize = 250_000;
 /// The longest name that the engine tells from others.
 pub(super) const MAX_NAME_BYTES: usize = 256;
 
+/// How many resources keep a handle, so that the engine does not evict and rebuild them between
+/// calls. The first to appear get one, since common names appear early.
+const KEPT_HANDLES: usize = 10_000;
+
 #[derive(Clone, Copy)]
 pub(super) enum Decision {
     Pass,
@@ -34,6 +38,7 @@ pub(super) struct Simulation<'a> {
     traffic: &'a Traffic,
     clock: Arc<ManualClock>,
     engine: Engine,
+    handles: Vec<Resource>,
     agenda: Agenda<'a>,
     decisions: Option<DecisionsFile<'a>>,
     seconds: Option<SecondsFile<'a>>,
@@ -58,7 +63,9 @@ impl<'a> Simulation<'a> {
             .max_origin_limiters(usize::MAX)
             .build();
         engine.set_rules(rules.iter().cloned())?;
+        let kept = traffic.resources.iter().take(KEPT_HANDLES);
         Ok(Self {
+            handles: kept.map(|name| engine.resource(name)).collect(),
             traffic,
             clock,
             engine,
@@ -77,7 +84,8 @@ impl<'a> Simulation<'a> {
 
         let name = self.traffic.resources.get(call.resource);
         let origin = self.traffic.origins.get(call.origin);
-        let resource = self.engine.resource(name);
+        let kept = self.handles.get(call.resource.index()).cloned();
+        let resource = kept.unwrap_or_else(|| self.engine.resource(name));
         let stats = resource.stats();
         let before = self.decisions.is_some().then(|| stats.snapshot(now));
         let decision = match describe(&resource, origin, call).reserve() {

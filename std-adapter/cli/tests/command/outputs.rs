@@ -1,4 +1,8 @@
-use std::{fs, io};
+use std::{
+    fs,
+    io::{self, Write},
+    process::Stdio,
+};
 
 use crate::{Folder, Run, assert_has};
 
@@ -46,6 +50,19 @@ fn a_failed_run_leaves_outputs_as_they_were() {
         assert_eq!(folder.names(), ["bad.log", "in.csv", "old.csv"]);
         assert_eq!(folder.read("old.csv"), "old");
     }
+}
+
+#[test]
+fn a_killed_run_leaves_nothing() {
+    let folder = Folder::new();
+    let mut command = folder.command("replay - --decisions out.csv");
+    let mut child = command.stdin(Stdio::piped()).spawn().unwrap();
+    // More than a pipe holds, so the outputs are open by the time that it is written.
+    let input = child.stdin.as_mut().unwrap();
+    input.write_all(&vec![b' '; 4 << 20]).unwrap();
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(folder.names(), [""; 0]);
 }
 
 #[cfg(unix)]

@@ -61,7 +61,10 @@ fn unknown_columns_are_named_and_can_span_lines() {
 #[test]
 fn bad_values_are_reported_with_their_cause() {
     for (row, cause) in [
-        (&b"1,7E+12;a;;"[..], "time_ms \"1,7E+12\" has lost digits"),
+        (
+            &b"1,7E+12;a;;"[..],
+            "time_ms \"1,7E+12\" is in scientific notation",
+        ),
         (b"-5;a;;", "time_ms \"-5\" is not a plain number"),
         (b"1.234;a;;", "time_ms \"1.234\" could have decimals"),
         (b"1700000000000000;a;;", "is not between 1970 and 2112"),
@@ -93,4 +96,10 @@ fn a_list_that_cannot_be_trusted_is_refused() {
         let list = format!("time_ms,resource,note\n1,a\n2,b,\"open\n{rest}");
         replay(list).fails("line 3: a quote is not closed");
     }
+}
+
+#[test]
+fn times_that_look_like_seconds_are_pointed_out() {
+    replay("time_ms,resource\n1700000000,a\n").warns("looks like Unix time in seconds");
+    replay("time_ms,resource\n1700000000000,a\n").clean();
 }

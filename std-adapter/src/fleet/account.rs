@@ -127,8 +127,8 @@ impl Account {
             return;
         };
         let limiter = &*self.limiter;
-        let change = i64::from(answer.lease) - self.opening_balance;
-        self.opening_balance += limiter.lease.resize(change, answer.credit);
+        let kept = self.opening_balance;
+        self.opening_balance += limiter.lease.resize(kept, answer.lease, answer.credit);
         // The term runs from the request, so however late the answer is, it ends here first.
         limiter.renew(asked_at + self.timing.term(), now + answer.until_room);
 

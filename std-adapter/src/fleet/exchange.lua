@@ -36,11 +36,13 @@ local function tally(holder, sign)
   if holder.expires > ledger.counted_at then
     ledger.wanted = ledger.wanted + sign * holder.want
     ledger.members = ledger.members + sign
+    if holder.is_starved then ledger.starved = ledger.starved + sign end
   end
 end
 
 if now >= ledger.counted_at + RECOUNT_EVERY then
-  ledger.leased, ledger.wanted, ledger.members, ledger.counted_at = 0, 0, 0, now
+  ledger.leased, ledger.wanted, ledger.members, ledger.starved = 0, 0, 0, 0
+  ledger.counted_at = now
   local fields = redis.call('HGETALL', key)
   for index = 1, #fields, 2 do
     if fields[index] ~= 'ledger' then
@@ -95,21 +97,24 @@ if room > 0 and lightest > room then want, lightest = 0, 1 end
 
 local wanted = ledger.wanted + want
 local spare = room - wanted
+-- A part for each other member, one for this one, and one that stays free for a newcomer.
+local parts = (ledger.members + 2) * reserve_divisor
 local share = 0
 if spare > 0 then
-  -- Each holds some of what nobody wants, against a burst. One part stays free for a newcomer.
-  share = want + math.ceil(spare / (ledger.members + 2) / reserve_divisor)
+  share = want + math.ceil(spare / parts)
 elseif want > 0 then
   share = math.floor(room * want / wanted)
 end
 if want > 0 then share = math.max(share, lightest) end
+-- Wants are forecasts. Until somebody really goes without, even the idle hold a little.
+if ledger.starved == 0 then share = math.max(share, math.ceil(room / parts / 8)) end
 
 local lease = math.min(share, room - ledger.leased)
 if lease < lightest or term == 0 then lease = 0 end
 
 -- The instance can spend what it kept until this answer arrives, so that stays leased for now.
 local holder = {
-  sequence = sequence, spent = spent, want = want,
+  sequence = sequence, spent = spent, want = want, is_starved = want > 0 and lease == 0,
   lease = math.max(lease, kept), expires = now + term,
 }
 tally(holder, 1)

@@ -72,7 +72,7 @@ impl Refund {
 pub(super) struct State {
     /// Negative after a call on credit, or under the local limit.
     pub(super) balance: i64,
-    /// Nothing has been taken since the server's last answer.
+    /// The server has answered the last report, and nothing has been taken since that report.
     untouched: bool,
     pub(super) epoch: Epoch,
 }
@@ -176,14 +176,15 @@ impl Lease {
         Refund::unpack(self.refund.swap(0, Relaxed))
     }
 
-    /// Adds `change` to the balance, but removes no more than is there. Returns what it added.
-    pub(super) fn resize(&self, change: i64, credit: u32) -> i64 {
+    /// Replaces the `kept` that this epoch began with by `size`, but removes no more than is left.
+    /// Returns what it added.
+    pub(super) fn resize(&self, kept: i64, size: u32, credit: u32) -> i64 {
         // A call that still sees the last credit is the one call that the last answer allowed.
         self.credit.store(credit, Relaxed);
-        let possible = |state: State| change.max(-state.balance.max(0));
+        let possible = |state: State| (i64::from(size) - kept).max(-state.balance.max(0));
         possible(self.always(|state| State {
             balance: state.balance + possible(state),
-            untouched: credit > 0,
+            untouched: state.balance == kept,
             ..state
         }))
     }

@@ -29,8 +29,19 @@ fn an_overloaded_fleet_uses_its_limit() {
 
 #[test]
 fn nothing_is_refused_while_the_fleet_has_room() {
-    let mut fleet = Simulation::of(3, Rate::per_second(1_000), 0);
-    assert_eq!(fleet.offer(&[700, 50, 1], 1, FIVE_SECONDS), [3_500, 250, 5]);
+    for rates in [[800, 50, 1], [300; 3]] {
+        let mut fleet = Simulation::of(3, Rate::per_second(1_000), 0);
+        assert_eq!(
+            fleet.offer(&rates, 1, FIVE_SECONDS),
+            rates.map(|rate| 5 * rate as u32)
+        );
+    }
+}
+
+#[test]
+fn idle_instances_give_up_everything_for_a_call_that_needs_it() {
+    let mut fleet = Simulation::of(3, Rate::new(1_000, MINUTE).strict(), 0);
+    assert_eq!(fleet.offer(&[20], 1_000, SECOND), [1_000]);
 }
 
 #[test]
@@ -62,6 +73,16 @@ fn one_call_heavier_than_the_lease_passes_on_credit_unless_the_rate_is_strict() 
     let mut strict = Simulation::of(3, Rate::new(1_000, MINUTE).strict(), 0);
     assert!(strict.call(0, 900).is_err());
     assert_eq!(strict.offer(&[20], 900, SECOND), [900]);
+}
+
+#[test]
+fn a_lease_spent_during_an_exchange_earns_no_credit() {
+    let mut fleet = Simulation::of(1, Rate::new(1, MINUTE), 0);
+    let request = fleet.request(0, false);
+    assert!(fleet.call(0, 1).is_ok());
+    let answer = fleet.deliver(request).unwrap();
+    fleet.settle(0, &answer);
+    assert!(fleet.call(0, 1).is_err());
 }
 
 #[test]

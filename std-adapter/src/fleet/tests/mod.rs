@@ -86,6 +86,17 @@ fn a_lease_spent_during_an_exchange_earns_no_credit() {
 }
 
 #[test]
+fn a_request_that_arrives_after_its_successor_changes_nothing() {
+    let mut fleet = Simulation::of(1, Rate::new(100, MINUTE), 0);
+    let late = fleet.request(0, false);
+    fleet.instances[0].account.fail();
+    fleet.wait(SECOND);
+    assert_eq!(fleet.offer(&[40], 1, SECOND), [40]);
+    assert!(fleet.deliver(late).is_none());
+    assert_eq!(fleet.offer(&[200], 1, SECOND), [60]);
+}
+
+#[test]
 fn heavy_calls_pass_though_an_even_share_would_fit_none() {
     let mut fleet = Simulation::of(4, Rate::per_second(1_000), 0);
     fleet.offer(&[20; 4], 300, SECOND);

@@ -64,7 +64,7 @@ const CASES: [Case; 3] = [
         name: "tables",
         site: VISITS,
         options: &["--decisions=decisions.csv", "--seconds=seconds.csv"],
-        sizes: &[500_000, 5_000_000],
+        sizes: &[500_000],
     },
 ];
 

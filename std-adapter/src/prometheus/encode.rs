@@ -55,7 +55,8 @@ pub(super) fn all(reading: &Reading, encoder: DescriptorEncoder<'_>) -> fmt::Res
     families.counters()?;
     families.gauges()?;
     families.response_times()?;
-    families.overflow()
+    families.overflow()?;
+    families.fleet()
 }
 
 struct Families<'a, 'e> {
@@ -158,6 +159,16 @@ impl Families<'_, '_> {
                 .encode_gauge(&calls)?;
         }
         Ok(())
+    }
+
+    fn fleet(&mut self) -> fmt::Result {
+        let Some(is_local) = self.reading.is_fleet_local else {
+            return Ok(());
+        };
+        let help = "1 while fleet rules enforce their local limits, and 0 while they are shared.";
+        self.encoder
+            .encode_descriptor("leapstat_fleet_local", help, None, Gauge)?
+            .encode_gauge(&u32::from(is_local))
     }
 
     /// Writes one metric. `series` is given each resource's label and reading.

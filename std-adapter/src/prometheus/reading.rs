@@ -5,6 +5,8 @@ use std::{collections::BTreeMap, sync::Arc};
 use leapstat::{Duration, Metric, Ratio, Statistics};
 
 use super::{ledger::Ledger, totals::Totals};
+#[cfg(feature = "fleet")]
+use crate::fleet::FleetStatus;
 use crate::{BreakerState, Engine, OVERFLOW, Stats};
 
 pub(super) struct Reading {
@@ -13,6 +15,8 @@ pub(super) struct Reading {
     pub(super) resource_overflow: u64,
     /// The same for origins.
     pub(super) origin_overflow: u64,
+    /// Whether fleet rules have fallen back to their local limits; `None` without such rules.
+    pub(super) is_fleet_local: Option<bool>,
 }
 
 pub(super) struct ResourceReading {
@@ -61,6 +65,14 @@ impl Reading {
             resources,
             resource_overflow: calls(engine.stats(OVERFLOW)),
             origin_overflow: calls(engine.origin_stats(OVERFLOW, OVERFLOW)),
+            #[cfg(feature = "fleet")]
+            is_fleet_local: match engine.fleet_status() {
+                FleetStatus::Unused => None,
+                FleetStatus::Shared => Some(false),
+                FleetStatus::Local(_) => Some(true),
+            },
+            #[cfg(not(feature = "fleet"))]
+            is_fleet_local: None,
         }
     }
 }

@@ -176,6 +176,21 @@ fn names_are_escaped_in_both_formats() {
     assert!(open_metrics.contains(&format!("\nshop_leapstat_{series}\n")));
 }
 
+#[cfg(feature = "fleet")]
+#[test]
+fn a_fleet_whose_server_is_silent_shows_as_local() {
+    use leapstat_std::{fleet::Fleet, rules::FleetRate};
+
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let fleet = Fleet::new(&format!("redis://{}", silent.local_addr().unwrap())).unwrap();
+    let (rig, exporter) = exported(Engine::builder().fleet(fleet), Options::new());
+    assert!(!exporter.text().contains("fleet"));
+
+    let rule = Rule::new("a", FleetRate::new(Rate::per_second(10), 1));
+    rig.set_rules([rule]).unwrap();
+    assert_has(&exporter, "fleet_local 1");
+}
+
 #[test]
 fn threads_lose_no_count() {
     let (rig, exporter) = exported(Engine::builder(), Options::new());

@@ -31,9 +31,9 @@ fn calls_do_not_allocate() {
         engine.set_rules(rules(limit)).unwrap();
         let round = || {
             clock.advance(Duration::from_millis(100));
-            drop(resource.enter());
-            drop(engine.call("r").origin("client").inbound().reserve());
+            drop(engine.call("r").origin("client").inbound().enter());
             drop(resource.call().prioritized().owned().reserve());
+            drop(resource.enter());
         };
         assert_eq!(allocations_after_a_first_round(round), 0);
     }

@@ -14,4 +14,4 @@ pub(crate) use breaker::{BreakerListener, Owner};
 pub(crate) use limiter::{Hold, Limiter};
 pub(crate) use origin::{OriginLimiter, OriginLimiters};
 pub(crate) use rule_set::{PlanId, RuleSet};
-pub(crate) use step::Step;
+pub(crate) use step::{Step, StepCheck};

@@ -72,7 +72,7 @@ impl Step {
 
     /// Its check, for a call whose origin has the limiter `own`, if any.
     #[inline(always)]
-    pub(crate) fn check<'a>(&'a self, own: Option<&'a OriginLimiter>) -> impl Check<Hold = Hold> {
+    pub(crate) fn check<'a>(&'a self, own: Option<&'a OriginLimiter>) -> StepCheck<'a> {
         let judge = match &self.judge {
             Judge::Count(limiter) => Judging::Count(limiter, self.limit),
             Judge::EachOrigin(limiters) => {
@@ -143,8 +143,8 @@ impl Expire for Step {
 }
 
 /// A [`Step`], with the limiter that one call meets.
-struct StepCheck<'a> {
-    step: &'a Step,
+pub(crate) struct StepCheck<'a> {
+    pub(crate) step: &'a Step,
     judge: Judging<'a>,
 }
 

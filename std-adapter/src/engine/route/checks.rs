@@ -10,17 +10,17 @@ use smallvec::SmallVec;
 
 use super::OwnLimiters;
 use crate::{
-    enforce::{Hold, OriginLimiter, PlanId, Step},
+    enforce::{Hold, OriginLimiter, PlanId, Step, StepCheck},
     engine::state::{Held, ResourceState, RulesInUse},
 };
 
-/// What each step took, or nothing if there is nothing to give back or report.
+/// What the steps took: each one's if the call can still be cancelled, and otherwise only of those
+/// that want to hear of its end.
 ///
-/// A call that meets more rules than fit here allocates.
-#[derive(Debug)]
-pub struct Holds(Taken);
-
-type Taken = SmallVec<[Hold; 8]>;
+/// More than fit inline are allocated. Room for a sixth would make every move of an entry a call to
+/// `memcpy`, which costs more than a rate check.
+#[derive(Debug, Default)]
+pub struct Holds(SmallVec<[Hold; 5]>);
 
 /// Combines steps as a tuple combines checks, for a list that is known only at run time.
 pub struct Checks<'r> {
@@ -77,21 +77,21 @@ impl Check for Checks<'_> {
     fn acquire(&self, call: &Call) -> Result<(Holds, Wait), Refusal> {
         let list = self.list(call);
         match list.steps {
-            [] => Ok((Holds(Taken::new()), Wait::NONE)),
+            [] => Ok((Holds::default(), Wait::NONE)),
             // With no other rule to refuse it, a call that starts at once is never cancelled.
             [only] if only.is_spent_on_start() && call.max_wait() == Duration::ZERO => {
                 only.check(list.own_limiters.first().and_then(Option::as_deref))
                     .acquire(call)?;
-                Ok((Holds(Taken::new()), Wait::NONE))
+                Ok((Holds::default(), Wait::NONE))
             }
             _ => list.acquire(*call),
         }
     }
 
     #[inline(always)]
-    fn release(&self, Holds(taken): Holds, call: &Call, outcome: Outcome) {
-        if !taken.is_empty() {
-            self.list(call).release(taken, call, outcome);
+    fn release(&self, holds: Holds, call: &Call, outcome: Outcome) {
+        if !holds.0.is_empty() {
+            self.list(call).release(holds, call, outcome);
         }
     }
 }
@@ -102,9 +102,9 @@ struct List<'a> {
     own_limiters: &'a [Option<Arc<OriginLimiter>>],
 }
 
-impl List<'_> {
+impl<'a> List<'a> {
     #[inline(always)]
-    fn checks(self) -> impl Iterator<Item = impl Check<Hold = Hold>> {
+    fn checks(self) -> impl Iterator<Item = StepCheck<'a>> {
         let mut own_limiters = self.own_limiters.iter();
         self.steps.iter().map(move |step| {
             let own = step.origin_limiters().and_then(|_| own_limiters.next());
@@ -124,30 +124,44 @@ impl List<'_> {
         if call.is_prioritized() {
             self.peek(&call)?;
         }
-        let (mut taken, mut longest) = (Taken::new(), Wait::NONE);
+        let (mut taken, mut longest) = (SmallVec::<[Hold; 16]>::new(), Wait::NONE);
         for check in self.checks() {
             match check.acquire(&call) {
                 Ok((hold, wait)) => {
                     taken.push(hold);
                     longest = longest.and(wait);
                 }
-                Err(refusal) => return Err(self.refuse(refusal, taken, &call)),
+                Err(refusal) => return Err(self.refuse(refusal, taken.drain(..), &call)),
             }
         }
-        Ok((Holds(taken), longest))
+        let (mut holds, waits) = (Holds::default(), longest.duration() > Duration::ZERO);
+        for (hold, step) in taken.drain(..).zip(self.steps) {
+            if waits || !step.is_spent_on_start() {
+                holds.0.push(hold);
+            }
+        }
+        Ok((holds, longest))
     }
 
     /// Undoes what the steps before a refusal took, and asks those after it when to retry.
     #[cold]
-    fn refuse(self, refusal: Refusal, taken: Taken, call: &Call) -> Refusal {
-        let later = self.checks().skip(taken.len() + 1);
-        self.release(taken, call, Outcome::Cancelled);
-        later.fold(refusal, |refusal, check| refusal.and(check.peek(call)))
+    fn refuse(self, refusal: Refusal, taken: impl Iterator<Item = Hold>, call: &Call) -> Refusal {
+        let mut checks = self.checks();
+        for (hold, check) in taken.zip(&mut checks) {
+            check.release(hold, call, Outcome::Cancelled);
+        }
+        checks
+            .skip(1)
+            .fold(refusal, |refusal, later| refusal.and(later.peek(call)))
     }
 
     #[inline(never)]
-    fn release(self, taken: Taken, call: &Call, outcome: Outcome) {
-        for (hold, check) in taken.into_iter().zip(self.checks()) {
+    fn release(self, Holds(holds): Holds, call: &Call, outcome: Outcome) {
+        let has_all = holds.len() == self.steps.len();
+        let holders = self
+            .checks()
+            .filter(|check| has_all || !check.step.is_spent_on_start());
+        for (hold, check) in holds.into_iter().zip(holders) {
             check.release(hold, call, outcome);
         }
     }

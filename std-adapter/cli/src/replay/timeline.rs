@@ -99,7 +99,7 @@ impl Timeline {
         (0..self.bins.len()).filter_map(move |bin| {
             let start = self.start + bin as u64 * self.step.0;
             let label = || utc(Instant::from_millis(start)).format(format).to_string();
-            (start % every == 0).then(|| (bin, label()))
+            start.is_multiple_of(every).then(|| (bin, label()))
         })
     }
 }

@@ -2,6 +2,7 @@
 
 use foldhash::HashMap;
 use leapstat::Instant;
+use smallvec::SmallVec;
 
 use super::Step;
 use crate::{rules::Origins, table::Expire};
@@ -11,7 +12,7 @@ pub(crate) struct RuleSet {
     /// Inbound rules, then flow rules, then breakers.
     steps: Box<[Step]>,
     /// For calls without an origin, for origins that no rule names, then for each named one.
-    plans: Box<[Plan]>,
+    plans: SmallVec<[Plan; 2]>,
     named: HashMap<Box<str>, u32>,
 }
 
@@ -65,14 +66,14 @@ impl RuleSet {
             let each = for_each.iter().filter(is_other);
             Plan::new(for_all.iter().chain(own).chain(each).copied())
         };
-        let mut plans = vec![Plan::new(for_all.iter().copied()), for_origin(&[])];
+        let mut plans = SmallVec::from([Plan::new(for_all.iter().copied()), for_origin(&[])]);
         let mut named = HashMap::default();
         for (origin, own) in for_named {
             named.insert(origin.into(), plans.len() as u32);
             plans.push(for_origin(&own));
         }
         Self {
-            plans: plans.into(),
+            plans,
             named,
             steps: steps.into(),
         }

@@ -1,5 +1,6 @@
 //! The nodes that an engine records into.
 
+mod detour;
 mod stripe;
 mod striped;
 

@@ -12,6 +12,8 @@ use std::{
 
 use leapstat::Node;
 
+use super::detour::Detour;
+
 /// How many nodes of an engine can be striped at once.
 const SETS: usize = 16;
 const MAX_STRIPES_PER_SET: usize = 16;
@@ -20,17 +22,26 @@ const MAX_STRIPES_PER_SET: usize = 16;
 #[derive(Default)]
 #[repr(C, align(64))]
 pub(super) struct Stripe {
-    last_thread: AtomicU32,
+    pub(super) signs: Signs,
     pub(super) node: Node,
+}
+
+/// Fills half a cache line. The node's gauges fill the rest, so each bucket gets exactly one.
+#[derive(Default)]
+#[repr(align(32))]
+pub(super) struct Signs {
+    last_thread: AtomicU32,
+    /// Whether to go elsewhere, for a stripe that is not the pool's.
+    pub(super) detour: Detour,
 }
 
 impl Stripe {
     /// Notes that `visitor` is here, and says whether another thread was here last.
     #[inline]
     pub(super) fn changes_hands(&self, visitor: Visitor) -> bool {
-        let changes = self.last_thread.load(Relaxed) != visitor.thread;
+        let changes = self.signs.last_thread.load(Relaxed) != visitor.thread;
         if changes {
-            self.last_thread.store(visitor.thread, Relaxed);
+            self.signs.last_thread.store(visitor.thread, Relaxed);
         }
         changes
     }

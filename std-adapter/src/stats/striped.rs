@@ -1,32 +1,15 @@
 //! A node that spreads over several when threads contend for it.
 
-use std::{
-    iter,
-    sync::{
-        Arc,
-        atomic::{AtomicU8, AtomicU32, Ordering::Relaxed},
-    },
-};
+use std::{iter, sync::Arc};
 
 use leapstat::{Instant, Node, Statistics, stats::NodeView};
 
 use super::stripe::{SetId, Stripe, StripeId, StripePool, Visitor};
 use crate::table::Expire;
 
-/// A node counts as contended when it changes threads this often within one millisecond.
-const CONTENDED_HANDOVERS: u32 = 64;
-
-const NO_SET: u8 = u8::MAX;
-
 /// The statistics of a resource, of one of its origins, or of all inbound calls.
-///
-/// Relaxed throughout, for the reason given in [`stripe`](super::stripe).
 pub(crate) struct StripedNode {
     own: Stripe,
-    /// A [`SetId`], once the pool has lent one.
-    set: AtomicU8,
-    /// `millisecond:24 | handovers:8`. A lost update only delays striping.
-    contention: AtomicU32,
     pool: Arc<StripePool>,
     resource: Arc<str>,
     origin: Option<Box<str>>,
@@ -36,8 +19,6 @@ impl StripedNode {
     pub(crate) fn new(pool: &Arc<StripePool>, resource: Arc<str>, origin: Option<&str>) -> Self {
         Self {
             own: Stripe::default(),
-            set: AtomicU8::new(NO_SET),
-            contention: AtomicU32::new(0),
             pool: pool.clone(),
             resource,
             origin: origin.map(Box::from),
@@ -60,7 +41,7 @@ impl StripedNode {
             return self.pool.pick(set, visitor);
         }
         if self.own.changes_hands(visitor) {
-            self.note_handover(now);
+            self.own.signs.detour.note_handover(&self.pool, now);
         }
         StripeId::OWN
     }
@@ -76,27 +57,7 @@ impl StripedNode {
 
     #[inline]
     fn set(&self) -> Option<SetId> {
-        let set = self.set.load(Relaxed);
-        (set != NO_SET).then_some(SetId(set))
-    }
-
-    #[cold]
-    fn note_handover(&self, now: Instant) {
-        let millisecond = (now.as_millis() as u32) << u8::BITS;
-        let so_far = self.contention.load(Relaxed).wrapping_sub(millisecond);
-        let handovers = if so_far < CONTENDED_HANDOVERS {
-            so_far + 1
-        } else {
-            1
-        };
-        self.contention.store(millisecond + handovers, Relaxed);
-
-        if handovers == CONTENDED_HANDOVERS
-            && let Some(set) = self.pool.lend()
-            && let Err(_) = self.set.compare_exchange(NO_SET, set.0, Relaxed, Relaxed)
-        {
-            self.pool.take_back(set);
-        }
+        self.own.signs.detour.set()
     }
 }
 

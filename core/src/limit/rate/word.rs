@@ -2,7 +2,7 @@
 
 use crate::leap::BucketNumber;
 
-/// Which bucket is the newest: `number:48 | unused:6 | step:8 | borrowed:1 | parity:1`.
+/// Which bucket is the newest: `borrowed:1 | number:54 | parity:1 | step:8`.
 ///
 /// `step` is how many buckets the last advance moved on, up to the number of tallies. `parity`
 /// flips with each advance. Numbers only grow, so no value of the word ever comes back.
@@ -10,39 +10,43 @@ use crate::leap::BucketNumber;
 pub(super) struct Cursor(pub(super) u64);
 
 impl Cursor {
-    const PARITY: u64 = 1;
-    const BORROWED: u64 = 2;
-    const STEP_SHIFT: u32 = 2;
-    const NUMBER_SHIFT: u32 = 16;
+    const PARITY: u64 = 1 << 8;
+    const NUMBER_SHIFT: u32 = 9;
+    const BORROWED: u64 = 1 << 63;
 
     #[inline]
     pub(super) fn number(self) -> BucketNumber {
-        self.0 >> Self::NUMBER_SHIFT
+        (self.0 & !Self::BORROWED) >> Self::NUMBER_SHIFT
     }
 
     pub(super) fn step(self) -> u8 {
-        (self.0 >> Self::STEP_SHIFT) as u8
+        self.0 as u8
     }
 
     /// The stamp of the tallies that are up to date. Its parity tells it from the one before,
     /// however long the limit was idle; its piece of the number defeats a CAS stalled for longer.
     #[inline]
     pub(super) fn stamp(self) -> Stamp {
-        Stamp(((self.number() << 1) + (self.0 & Self::PARITY)) as u32 & Stamp::MASK)
+        Stamp::of(self.0)
     }
 
     pub(super) fn advanced(self, number: BucketNumber, step: u8, borrowed: bool) -> Self {
         let flags = (!self.0 & Self::PARITY) + if borrowed { Self::BORROWED } else { 0 };
-        Self((number << Self::NUMBER_SHIFT) + (u64::from(step) << Self::STEP_SHIFT) + flags)
+        Self((number << Self::NUMBER_SHIFT) + u64::from(step) + flags)
     }
 }
 
-/// The 23 bits by which a tally names a cursor.
+/// The 23 bits by which a tally names a cursor. Both keep them in the same place.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Stamp(u32);
 
 impl Stamp {
-    const MASK: u32 = (1 << 23) - 1;
+    const MASK: u32 = ((1 << 23) - 1) << 8;
+
+    #[inline]
+    fn of(word: u64) -> Self {
+        Self(word as u32 & Self::MASK)
+    }
 }
 
 /// One bucket's admitted weight: `count:32 | borrowed:1 | stamp:23 | age:8`.
@@ -53,7 +57,6 @@ impl Stamp {
 pub(super) struct Tally(pub(super) u64);
 
 impl Tally {
-    const STAMP_SHIFT: u32 = 8;
     const BORROWED: u64 = 1 << 31;
     const COUNT_SHIFT: u32 = 32;
 
@@ -68,7 +71,7 @@ impl Tally {
 
     #[inline]
     pub(super) fn stamp(self) -> Stamp {
-        Stamp(self.0 as u32 >> Self::STAMP_SHIFT & Stamp::MASK)
+        Stamp::of(self.0)
     }
 
     #[inline]
@@ -109,7 +112,7 @@ impl Tally {
         } else {
             Self::BORROWED
         };
-        let stamp = u64::from(cursor.stamp().0) << Self::STAMP_SHIFT;
+        let stamp = u64::from(cursor.stamp().0);
         Self((count << Self::COUNT_SHIFT) + borrowed + stamp + age)
     }
 }

@@ -4,8 +4,8 @@ use super::{Call, Outcome, Refusal, Wait};
 
 /// Decides whether a call may start.
 ///
-/// A tuple of checks is a check. It asks them in order, and when one refuses it gives back what the
-/// others took, so a refused call uses no quota. The wait is the longest that any asks for.
+/// A tuple of checks is a check. It looks at all of them before it takes from any. If it then loses
+/// a race for one, it gives back what it took, so a refused call uses no quota. The wait is the longest that any asks for.
 ///
 /// ```
 /// use leapstat::limit::{Call, Check, Outcome, Reason, Refusal, Retry, Wait};
@@ -178,10 +178,9 @@ macro_rules! tuple {
 
             #[inline]
             fn acquire(&self, call: &Call) -> Result<(Self::Hold, Wait), Refusal> {
-                // A borrow shuts out ordinary calls even after it is given back, so look first.
-                if call.is_prioritized() {
-                    self.peek(call)?;
-                }
+                // What is taken only to be given back can refuse other calls meanwhile, and a
+                // borrowed bucket or a pacer's turn can do so for longer. So look first.
+                self.peek(call)?;
                 chain!(self: $($index)+).acquire(call)
             }
 

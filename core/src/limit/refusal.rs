@@ -124,6 +124,13 @@ impl fmt::Display for Refusal {
         })?;
         match self.retry {
             Retry::Unknown => Ok(()),
+            Retry::After(duration) if duration.as_secs() >= 10 => {
+                write!(
+                    f,
+                    "; retry in {} s",
+                    duration.as_micros().div_ceil(1_000_000)
+                )
+            }
             Retry::After(duration) => {
                 write!(f, "; retry in {} ms", duration.as_micros().div_ceil(1_000))
             }

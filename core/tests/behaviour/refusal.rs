@@ -101,3 +101,13 @@ fn two_refusals_keep_the_first_cause_and_the_later_retry() {
     );
     assert_eq!(with(Retry::Never).retry(), Retry::Never);
 }
+
+#[test]
+fn a_long_wait_is_told_in_seconds() {
+    let told = |micros| {
+        let retry = Retry::After(leapstat::Duration::from_micros(micros));
+        Refusal::new(Reason::Rate, retry).to_string()
+    };
+    assert_eq!(told(9_999_000), "rate limit reached; retry in 9999 ms");
+    assert_eq!(told(10_000_001), "rate limit reached; retry in 11 s");
+}

@@ -41,7 +41,9 @@ fn two_threads_on_a_limit_of_100_admit_exactly_100_in_each_of_1000_trials() {
 fn reloading_under_load_neither_exceeds_the_limit_nor_loses_a_count() {
     const LIMIT: u32 = 20_000;
     let rules = |round: u32| {
-        let extra = (round % 3 == 0).then(|| Rule::new("r", Policy::Concurrency(9)));
+        let extra = round
+            .is_multiple_of(3)
+            .then(|| Rule::new("r", Policy::Concurrency(9)));
         let limit = Rule::new("r", Rate::per_second(LIMIT - round % 2));
         extra.into_iter().chain([limit])
     };
@@ -87,7 +89,11 @@ fn the_gauge_is_right_when_contended_entries_end_on_other_threads() {
     let (rig, (sender, entries)) = (Rig::new([]), mpsc::channel());
     // Each call is on a new thread, which is contention enough to bring out the stripes.
     for _ in 0..200 {
-        let enter = || sender.send(rig.call("r").origin("a").inbound().enter());
+        let enter = || {
+            sender
+                .send(rig.call("r").origin("a").inbound().enter())
+                .unwrap()
+        };
         thread::scope(|scope| drop(scope.spawn(enter)));
     }
     assert_eq!(rig.in_flight("r"), 200);
@@ -118,4 +124,14 @@ fn eviction_racing_with_calls_loses_no_count() {
         assert_eq!(passed, 1);
         assert_eq!(rig.minute(rig.stats("r"), Metric::Block), 99);
     }
+}
+
+#[test]
+fn an_origin_that_is_over_its_limit_takes_nothing_from_the_others() {
+    let rig = Rig::new([
+        Rule::new("r", Policy::Concurrency(1)),
+        Rule::new("r", Rate::per_second(0)).for_origin("banned"),
+    ]);
+    let rounds = |origin| (0..300).map(|_| rig.passes("r", origin)).sum();
+    assert_eq!(race(2, |thread| rounds(["banned", "good"][thread])), 30_000);
 }

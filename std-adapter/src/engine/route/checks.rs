@@ -121,7 +121,7 @@ impl<'a> List<'a> {
 
     #[inline(never)]
     fn acquire(self, call: Call) -> Result<(Holds, Wait), Refusal> {
-        if call.is_prioritized() {
+        if self.steps.len() > 1 {
             self.peek(&call)?;
         }
         let (mut taken, mut longest) = (SmallVec::<[Hold; 16]>::new(), Wait::NONE);

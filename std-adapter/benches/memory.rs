@@ -41,7 +41,7 @@ fn per_resource() {
     let ours = kept_per_name(1_000, |name| engine.enter(&name).unwrap().finish());
     sentinel_core::init_default().unwrap();
     let theirs = kept_per_name(1_000, |name| {
-        EntryBuilder::new(name).build().unwrap().exit()
+        EntryBuilder::new(name).build().unwrap().exit();
     });
     report("resource", ours, "sentinel-core", theirs);
     assert!(ours < 6.0 * KIB);

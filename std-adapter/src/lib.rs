@@ -41,7 +41,8 @@ pub use crate::{
     clock::SystemClock,
     enforce::BreakerChange,
     engine::{
-        Admission, CallBuilder, Engine, EngineBuilder, Entry, Resource, Route, Stats, Waiting,
+        Admission, Arrival, CallBuilder, Engine, EngineBuilder, Entry, Resource, Route, Stats,
+        Waiting,
     },
     per_origin::PerOriginRate,
     stats::{INBOUND, OVERFLOW},

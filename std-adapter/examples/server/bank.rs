@@ -13,14 +13,14 @@ use hyper_util::{
 };
 use leapstat_std::{
     Engine, Refusal,
-    middleware::{Limit, LimitLayer},
+    middleware::{LimitLayer, LimitService},
 };
 use tokio::net::TcpListener;
 use tower::{Layer, ServiceExt};
 
 #[derive(Clone)]
 pub(crate) struct Bank {
-    client: Limit<Client<HttpConnector, Body>>,
+    client: LimitService<Client<HttpConnector, Body>>,
     url: String,
 }
 

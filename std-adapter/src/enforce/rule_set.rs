@@ -92,9 +92,14 @@ impl RuleSet {
         &plan.steps[if is_inbound { 0 } else { plan.inbound }..]
     }
 
-    /// The steps that are the resource's own, and not shared with all others.
+    /// The steps that it shares with all other resources.
+    pub(crate) fn inbound_steps(&self) -> &[Step] {
+        &self.steps[..self.steps.partition_point(Step::is_inbound)]
+    }
+
+    /// The steps that are the resource's own.
     pub(crate) fn own_steps(&self) -> &[Step] {
-        &self.steps[self.steps.partition_point(Step::is_inbound)..]
+        &self.steps[self.inbound_steps().len()..]
     }
 
     pub(crate) fn is_same(&self, other: &Self) -> bool {

@@ -2,13 +2,14 @@
 
 use std::{fmt, sync::Arc};
 
-use leapstat::{Call, Clock, Observer, Refusal};
+use leapstat::{Clock, Observer, Refusal};
 
 use super::{
-    Engine,
+    Arrival, Engine,
+    custom::CustomCheck,
     percentiles::PercentileChoice,
     registry::Registry,
-    shared::{CustomCheck, ObserverFactory, Shared},
+    shared::{ObserverFactory, Shared},
 };
 use crate::{
     clock::{EngineClock, SystemClock},
@@ -95,13 +96,13 @@ impl EngineBuilder {
         self
     }
 
-    /// Asks `check` about every call, with its resource and origin, before any rule.
+    /// Asks `check` about every call, before any rule.
     ///
     /// ```
     /// use leapstat_std::{Engine, Reason, Refusal, Retry};
     ///
     /// let engine = Engine::builder()
-    ///     .check(|resource, origin, _call| match (resource, origin) {
+    ///     .check(|arrival| match (arrival.resource(), arrival.origin()) {
     ///         ("admin", None) => Err(Refusal::new(Reason::Custom, Retry::Never)),
     ///         _ => Ok(()),
     ///     })
@@ -110,7 +111,7 @@ impl EngineBuilder {
     /// ```
     pub fn check(
         mut self,
-        check: impl Fn(&str, Option<&str>, &Call) -> Result<(), Refusal> + Send + Sync + 'static,
+        check: impl Fn(&Arrival<'_>) -> Result<(), Refusal> + Send + Sync + 'static,
     ) -> Self {
         self.checks.push(Box::new(check));
         self

@@ -2,12 +2,9 @@
 
 use std::{borrow::Cow, fmt, sync::Arc, thread};
 
-use leapstat::{Call, Clock, Duration, Instant, Observer, Refusal, slot::Gate};
+use leapstat::{Call, Clock, Duration, Instant, Refusal};
 
-use super::{
-    Admission, Entry, Route,
-    state::{Held, ResourceState},
-};
+use super::{Admission, Arrival, Entry, Route, state::ResourceState};
 
 /// A call that has not arrived yet. By default it is outbound, with no origin and a weight of 1.
 ///
@@ -143,26 +140,15 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     fn arrive(&self) -> Result<Call, Refusal> {
         let call = self.call.arriving(self.resource.clock.now());
         if !self.resource.shared.checks.is_empty() {
-            ask_custom_checks(&self.resource, self.name(), self.origin, call)?;
+            let arrival = Arrival {
+                resource: self.name(),
+                origin: self.origin,
+                call,
+            };
+            arrival.ask_custom_checks(&self.resource)?;
         }
         Ok(call)
     }
-}
-
-/// They come before the rules and take nothing, so a refusal has only to be recorded.
-fn ask_custom_checks(
-    resource: &ResourceState,
-    name: &str,
-    origin: Option<&str>,
-    call: Call,
-) -> Result<(), Refusal> {
-    let mut checks = resource.shared.checks.iter();
-    checks
-        .try_for_each(|check| check(name, origin, &call))
-        .inspect_err(|&refusal| {
-            let route = Route::new(Held::Borrowed(resource), origin, call);
-            route.observer().on_block(&call, refusal);
-        })
 }
 
 impl fmt::Debug for CallBuilder<'_, '_> {

@@ -5,6 +5,7 @@ mod blame;
 mod book;
 mod builder;
 mod call;
+mod custom;
 mod percentiles;
 mod registry;
 mod resource;
@@ -17,6 +18,7 @@ use std::{borrow::Cow, fmt, sync::Arc, time::SystemTime};
 
 pub use builder::EngineBuilder;
 pub use call::CallBuilder;
+pub use custom::Arrival;
 use leapstat::{Clock, Instant, Refusal};
 pub use resource::Resource;
 pub use route::{Admission, Entry, Route, Waiting};
@@ -85,7 +87,8 @@ impl Engine {
         result
     }
 
-    /// The rules in force, in the order given. [`Refusal::rule`] is a position among them.
+    /// The rules in force, in the order given. [`Refusal::rule`] is a position among them, or
+    /// past their end if a custom check refused.
     pub fn rules(&self) -> Vec<Rule> {
         self.registry.rules()
     }

@@ -58,7 +58,8 @@ impl Registry {
     #[cold]
     fn create(&self, name: &str) -> Option<Arc<ResourceState>> {
         let now = self.shared.clock.now();
-        // A resource stays for as long as one of its origins has a limiter.
+        // A resource stays for as long as one of its origins has a node or a limiter.
+        self.shared.origin_nodes.sweep(now);
         self.shared.origin_limiters.sweep(now);
         if is_reserved(name) || !self.resources.make_room(name.into(), now) {
             return None;

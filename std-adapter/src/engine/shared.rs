@@ -2,9 +2,9 @@
 
 use std::sync::Arc;
 
-use leapstat::{Call, Observer, Refusal};
+use leapstat::Observer;
 
-use super::percentiles::PercentileChoice;
+use super::{custom::CustomCheck, percentiles::PercentileChoice};
 use crate::{
     clock::EngineClock,
     enforce::{BreakerListener, OriginLimiter, Owner},
@@ -12,8 +12,6 @@ use crate::{
     table::Table,
 };
 
-pub(super) type CustomCheck =
-    Box<dyn Fn(&str, Option<&str>, &Call) -> Result<(), Refusal> + Send + Sync>;
 pub(super) type CustomObserver = Box<dyn Observer + Send + Sync>;
 pub(super) type ObserverFactory = Box<dyn Fn(&str) -> Option<CustomObserver> + Send + Sync>;
 

@@ -42,6 +42,9 @@ pub(super) struct ResourceState {
     later_rules: ArcSwapOption<RuleSet>,
     /// Set with release after `later_rules`, and read with acquire before it.
     has_later_rules: AtomicBool,
+    /// A copy of its name that only its origins' nodes share. Its address is their space in the
+    /// table, and its count says whether there are any.
+    origins_tie: Arc<str>,
 }
 
 /// A resource for the length of a call: borrowed from a handle, or counted.
@@ -88,6 +91,7 @@ impl ResourceState {
             recent_times,
             clock: shared.clock.clone(),
             shared: shared.clone(),
+            origins_tie: Arc::from(&**node.resource()),
             node,
             first_rules: rules,
             later_rules: ArcSwapOption::empty(),
@@ -124,10 +128,9 @@ impl ResourceState {
         }
     }
 
-    /// Each origin's node holds the resource's name, so no other name can have that address.
     pub(super) fn origin_key<'a>(&self, origin: &'a str) -> Key<'a> {
         Key {
-            space: Arc::as_ptr(self.node.resource()).addr() as u64,
+            space: Arc::as_ptr(&self.origins_tie).addr() as u64,
             name: origin,
         }
     }
@@ -140,7 +143,7 @@ impl ResourceState {
             origin_overflow,
             ..
         } = &*self.shared;
-        let make = || StripedNode::new(pool, self.node.resource().clone(), Some(origin));
+        let make = || StripedNode::new(pool, self.origins_tie.clone(), Some(origin));
         (!crate::stats::is_reserved(origin))
             .then(|| origin_nodes.get_or_insert(self.origin_key(origin), now, make))
             .flatten()
@@ -150,6 +153,8 @@ impl ResourceState {
 
 impl Expire for ResourceState {
     fn is_idle(&self, now: Instant) -> bool {
-        self.node.is_idle(now) && self.rules(&self.current_rules()).is_idle(now)
+        Arc::strong_count(&self.origins_tie) == 1
+            && self.node.is_idle(now)
+            && self.rules(&self.current_rules()).is_idle(now)
     }
 }

@@ -7,7 +7,10 @@ use leapstat::{
 };
 
 use super::{Engine, state::ResourceState};
-use crate::stats::{OVERFLOW, StripedNode};
+use crate::{
+    enforce::{RuleSet, Step},
+    stats::{OVERFLOW, StripedNode},
+};
 
 /// A live view of the statistics of a resource, of one of its origins, or of all inbound calls.
 ///
@@ -18,7 +21,9 @@ pub struct Stats(Source);
 #[derive(Clone)]
 enum Source {
     Resource(Arc<ResourceState>),
-    Node(Arc<StripedNode>),
+    /// Every resource has the inbound rules, so any will do to find them.
+    Inbound(Arc<ResourceState>),
+    Origin(Arc<StripedNode>),
 }
 
 impl Stats {
@@ -26,14 +31,15 @@ impl Stats {
         Self(Source::Resource(state))
     }
 
-    fn of_node(node: Arc<StripedNode>) -> Self {
-        Self(Source::Node(node))
+    fn of_origin(node: Arc<StripedNode>) -> Self {
+        Self(Source::Origin(node))
     }
 
     fn node(&self) -> &StripedNode {
         match &self.0 {
             Source::Resource(state) => &state.node,
-            Source::Node(node) => node,
+            Source::Inbound(state) => &state.shared.inbound,
+            Source::Origin(node) => node,
         }
     }
 
@@ -52,20 +58,26 @@ impl Stats {
     pub fn percentiles(&self, now: Instant) -> Option<Distribution> {
         match &self.0 {
             Source::Resource(state) => Some(state.recent_times.as_ref()?.distribution(now)),
-            Source::Node(_) => None,
+            Source::Inbound(_) | Source::Origin(_) => None,
         }
     }
 
-    /// The state of each of a resource's breakers, with its position in [`Engine::rules`].
+    /// The state of each breaker of a resource, or of the inbound rules, with its position in [`Engine::rules`].
     ///
     /// Those that are for each origin are left out.
     pub fn breakers(&self) -> impl Iterator<Item = (usize, BreakerState)> + use<> {
-        let mut breakers = Vec::new();
-        if let Source::Resource(state) = &self.0 {
+        let states = |state: &ResourceState, steps: fn(&RuleSet) -> &[Step]| {
             let in_use = state.current_rules();
-            let steps = state.rules(&in_use).own_steps().iter();
-            breakers.extend(steps.filter_map(|step| Some((step.index, step.breaker_state()?))));
-        }
+            let steps = steps(state.rules(&in_use)).iter();
+            steps
+                .filter_map(|step| Some((step.index, step.breaker_state()?)))
+                .collect()
+        };
+        let breakers: Vec<_> = match &self.0 {
+            Source::Resource(state) => states(state, RuleSet::own_steps),
+            Source::Inbound(state) => states(state, RuleSet::inbound_steps),
+            Source::Origin(_) => Vec::new(),
+        };
         breakers.into_iter()
     }
 }
@@ -102,12 +114,12 @@ impl Engine {
             let key = self.state(resource)?.origin_key(origin);
             shared.origin_nodes.get(key)?
         };
-        Some(Stats::of_node(node))
+        Some(Stats::of_origin(node))
     }
 
     /// The statistics of all inbound calls together.
     pub fn inbound_stats(&self) -> Stats {
-        Stats::of_node(self.registry.shared.inbound.clone())
+        Stats(Source::Inbound(self.registry.overflow.clone()))
     }
 
     /// The statistics of every resource, [`OVERFLOW`] included, in no particular order.
@@ -125,7 +137,7 @@ impl Engine {
         let nodes = shared.origin_nodes.values().into_iter();
         nodes
             .chain([shared.origin_overflow.clone()])
-            .map(Stats::of_node)
+            .map(Stats::of_origin)
     }
 
     fn state(&self, resource: &str) -> Option<Arc<ResourceState>> {

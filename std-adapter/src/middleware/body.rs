@@ -19,7 +19,7 @@ use super::{
 };
 
 pin_project! {
-    /// The body of a response from a [`Limit`](super::Limit): the inner service's, or a refusal's.
+    /// The body of a response from a [`LimitService`](super::LimitService): the inner service's, or a refusal's.
     ///
     /// The call lasts until this ends or is dropped. Dropped early, the call is judged by the
     /// response's headers; or for gRPC, whose status comes last, it is abandoned.

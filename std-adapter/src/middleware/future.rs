@@ -22,7 +22,7 @@ use super::{
 use crate::Waiting;
 
 pin_project! {
-    /// The future of a [`Limit`](super::Limit). Dropping it releases all that the request holds.
+    /// The future of a [`LimitService`](super::LimitService). Dropping it releases all that the request holds.
     pub struct ResponseFuture<S, In>
     where
         S: Service<Request<In>>,

@@ -8,7 +8,7 @@ use leapstat::{Duration, Refusal};
 use tower_layer::Layer;
 
 use super::{
-    Limit, origin,
+    LimitService, origin,
     settings::{Framework, Settings},
 };
 use crate::Engine;
@@ -201,10 +201,10 @@ impl LimitLayer {
 }
 
 impl<S> Layer<S> for LimitLayer {
-    type Service = Limit<S>;
+    type Service = LimitService<S>;
 
-    fn layer(&self, inner: S) -> Limit<S> {
-        Limit::new(inner, self.0.clone())
+    fn layer(&self, inner: S) -> LimitService<S> {
+        LimitService::new(inner, self.0.clone())
     }
 }
 

@@ -15,7 +15,7 @@ mod settings;
 pub use body::ResponseBody;
 pub use future::ResponseFuture;
 pub use layer::LimitLayer;
-pub use service::Limit;
+pub use service::LimitService;
 
 /// The resource of the requests that match no route, so that clients cannot invent resources.
 pub const UNMATCHED: &str = "__unmatched__";

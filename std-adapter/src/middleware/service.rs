@@ -21,25 +21,25 @@ use super::{
 /// It is ready when the inner service is. A request that is refused or must wait gives up whatever
 /// that readiness reserved, so it keeps no capacity from others.
 #[derive(Clone)]
-pub struct Limit<S> {
+pub struct LimitService<S> {
     inner: S,
     settings: Arc<Settings>,
 }
 
-impl<S> Limit<S> {
+impl<S> LimitService<S> {
     pub(super) fn new(inner: S, settings: Arc<Settings>) -> Self {
         Self { inner, settings }
     }
 }
 
-impl<S: Clone> Limit<S> {
+impl<S: Clone> LimitService<S> {
     /// In tower, a reservation ends when its service is dropped, and a clone starts without one.
     fn give_up_readiness(&mut self) {
         self.inner = self.inner.clone();
     }
 }
 
-impl<S, In, Out> Service<Request<In>> for Limit<S>
+impl<S, In, Out> Service<Request<In>> for LimitService<S>
 where
     S: Service<Request<In>, Response = Response<Out>> + Clone,
     Out: Body<Data = Bytes>,
@@ -72,9 +72,9 @@ where
     }
 }
 
-impl<S: fmt::Debug> fmt::Debug for Limit<S> {
+impl<S: fmt::Debug> fmt::Debug for LimitService<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Limit")
+        f.debug_struct("LimitService")
             .field("inner", &self.inner)
             .finish_non_exhaustive()
     }

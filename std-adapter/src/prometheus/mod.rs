@@ -58,7 +58,10 @@ impl Options {
 
     /// The upper bounds of the response-time histogram's buckets, in any order. By default there
     /// are 14, from 0.5 ms to 10 s.
-    pub fn buckets(mut self, bounds: impl IntoIterator<Item = impl Into<Duration>>) -> Self {
+    pub fn histogram_bounds(
+        mut self,
+        bounds: impl IntoIterator<Item = impl Into<Duration>>,
+    ) -> Self {
         let mut bounds: Vec<Duration> = bounds.into_iter().map(Into::into).collect();
         bounds.sort_unstable();
         bounds.dedup();

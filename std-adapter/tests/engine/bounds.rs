@@ -147,3 +147,15 @@ fn a_rate_per_origin_alone_is_bounded_in_the_same_way() {
     assert_eq!(passes(3_599, ["d", "a", "b"]), [false; 3]);
     assert_eq!(passes(3_600, ["d", "e", "f"]), [true, true, false]);
 }
+
+#[test]
+fn kept_statistics_of_an_origin_keep_its_resource() {
+    let rig = one_resource([]);
+    let call = || rig.call("old").origin("a").enter().unwrap().finish();
+    call();
+    let kept = rig.origin_stats("old", "a");
+    assert!(!gets_room_after(&rig, 600));
+    call();
+    assert_eq!(rig.minute(kept, Metric::Pass), 1);
+    assert!(gets_room_after(&rig, 600));
+}

@@ -12,7 +12,7 @@ use crate::Rig;
 #[test]
 fn a_custom_check_sees_the_real_names_and_takes_no_quota() {
     let builder = Engine::builder().max_resources(0);
-    let builder = builder.check(|resource, origin, _| match (resource, origin) {
+    let builder = builder.check(|arrival| match (arrival.resource(), arrival.origin()) {
         ("admin", Some("guest")) => Err(Refusal::new(Reason::Custom, Retry::Never)),
         _ => Ok(()),
     });
@@ -22,6 +22,9 @@ fn a_custom_check_sees_the_real_names_and_takes_no_quota() {
         [0, 100]
     );
     assert_eq!(rig.minute(rig.stats(OVERFLOW), Metric::Block), 100);
+
+    let refusal = rig.call("admin").origin("guest").enter().unwrap_err();
+    assert_eq!(rig.rules().get(refusal.rule()), None);
 }
 
 #[derive(Clone, Default)]

@@ -197,3 +197,14 @@ fn a_rule_that_cannot_be_enforced_is_refused_with_its_cause() {
         assert_eq!((error.index(), error.cause()), (1, &cause));
     }
 }
+
+#[test]
+fn an_inbound_breaker_shows_on_the_inbound_statistics() {
+    let rig = Rig::new([Rule::inbound(
+        BreakerPolicy::error_count(0).with_min_calls(1),
+    )]);
+    rig.call("a").inbound().enter().unwrap().fail();
+    let breakers: Vec<_> = rig.inbound_stats().breakers().collect();
+    assert_eq!(breakers, [(0, leapstat_std::BreakerState::Open)]);
+    assert_eq!(rig.stats("a").unwrap().breakers().count(), 0);
+}

@@ -76,7 +76,7 @@ fn each_reason_has_its_label() {
 
 #[test]
 fn the_histogram_includes_its_bounds_and_percentiles_are_for_those_that_ask() {
-    let options = Options::new().buckets([100, 10, 100].map(Duration::from_millis));
+    let options = Options::new().histogram_bounds([100, 10, 100].map(Duration::from_millis));
     let (rig, exporter) = exported(Engine::builder().percentiles(|name| name == "a"), options);
     for millis in [10, 11, 100, 129] {
         let _entries = [rig.enter("a").unwrap(), rig.enter("b").unwrap()];

@@ -29,6 +29,7 @@ pub type Admission<'r> = leapstat::Admission<Route<'r>>;
 pub type Waiting<'r> = leapstat::slot::Waiting<Route<'r>>;
 
 /// What ties an [`Entry`] to its engine. There is no need to name or use it.
+#[doc(hidden)]
 pub struct Route<'r> {
     checks: Checks<'r>,
     stripe: StripeId,

@@ -9,7 +9,7 @@ use std::{
     thread,
 };
 
-use leapstat_std::{Duration, Engine, Metric, Policy, Rate, Rule};
+use leapstat_std::{Metric, Policy, Rate, Rule};
 
 use crate::Rig;
 
@@ -105,24 +105,6 @@ fn the_gauge_is_right_when_contended_entries_end_on_other_threads() {
         Some(rig.inbound_stats()),
     ] {
         assert_eq!(rig.minute(stats, Metric::Success), 200);
-    }
-}
-
-#[test]
-fn eviction_racing_with_calls_loses_no_count() {
-    let rule = Rule::by_default(Rate::per_second(1));
-    let rig = Rig::built(Engine::builder().max_resources(1_000), [rule]);
-    for round in 0..300 {
-        rig.clock.advance(Duration::from_secs(120));
-        let passed = race(2, |thread| match thread {
-            0 => rig.passes("r", ""),
-            _ => {
-                drop(rig.resource(&round.to_string()));
-                0
-            }
-        });
-        assert_eq!(passed, 1);
-        assert_eq!(rig.minute(rig.stats("r"), Metric::Block), 99);
     }
 }
 

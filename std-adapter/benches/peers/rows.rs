@@ -10,7 +10,7 @@ use std::{
 };
 
 use governor::{Quota, RateLimiter};
-use leapstat::LeapArray;
+use leapstat::{LeapArray, Node, Slot};
 use leapstat_std::{
     BreakerPolicy, Clock, Duration, Engine, Instant, PerOriginRate, Policy, Rate, RateLimit, Ratio,
     Rule, Statistics, SystemClock,
@@ -22,7 +22,7 @@ use crate::harness::Work;
 type Row = Vec<Work<'static>>;
 type NamedRow = (&'static str, fn() -> Row);
 
-pub(crate) const ALL: [NamedRow; 13] = [
+pub(crate) const ALL: [NamedRow; 14] = [
     ("check", || check(1)),
     ("check-refused", check_refused),
     ("check-2t", || check(2)),
@@ -31,6 +31,7 @@ pub(crate) const ALL: [NamedRow; 13] = [
     ("entry", entry),
     ("entry-named", entry_named),
     ("entry-2t", entry_on_two_threads),
+    ("slot", slot),
     ("with-origin", with_origin),
     ("five-rules", five_rules),
     ("reloaded", reloaded),
@@ -156,6 +157,13 @@ fn one_rule() -> Work<'static> {
 
 fn entry() -> Row {
     vec![one_rule(), sentinel::<1>()]
+}
+
+fn slot() -> Row {
+    let limit = RateLimit::new(Rate::per_second(UNREACHED));
+    let slot = Slot::new(limit, <Node>::new(), SystemClock::new());
+    let ours = Work::new("leapstat Slot, one rule", 1, move |_| slot.enter().is_ok());
+    vec![ours, sentinel::<1>()]
 }
 
 fn entry_named() -> Row {

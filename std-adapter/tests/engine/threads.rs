@@ -92,7 +92,7 @@ fn the_gauge_is_right_when_contended_entries_end_on_other_threads() {
         let enter = || {
             sender
                 .send(rig.call("r").origin("a").inbound().enter())
-                .unwrap()
+                .unwrap();
         };
         thread::scope(|scope| drop(scope.spawn(enter)));
     }

@@ -19,7 +19,8 @@ const GENERATIONS: u64 = 1 << 16;
 /// Runs the script in `bytes`.
 pub fn check(bytes: &[u8]) {
     let mut script = Script(bytes);
-    script.pick(&[run::<2>, run::<1>, run::<5>])(script);
+    let shapes = [run::<2>, run::<1>, run::<5>];
+    script.pick(&shapes)(script);
 }
 
 fn run<const N: usize>(mut script: Script<'_>) {

@@ -26,7 +26,8 @@ const METRICS: [Metric; 6] = [
 /// Runs the script in `bytes`.
 pub fn check(bytes: &[u8]) {
     let mut script = Script(bytes);
-    script.pick(&[run::<2, 60>, run::<3, 2>, run::<1, 0>])(script);
+    let shapes = [run::<2, 60>, run::<3, 2>, run::<1, 0>];
+    script.pick(&shapes)(script);
 }
 
 /// Learns what the checks asked of a call, which the model takes as given.

@@ -138,7 +138,7 @@ impl Record {
         range: RangeInclusive<u32>,
     ) -> Result<Option<u32>, ParseError> {
         let (least, most) = range.into_inner();
-        let expected = format_args!("a whole number from {least} to {most}");
+        let expected = format!("a whole number from {least} to {most}");
         let fits = |number: &f64| (f64::from(least)..=f64::from(most)).contains(number);
         self.typed(field, expected, |value| {
             let whole = as_number(value).filter(|number| number.fract() == 0.0);

@@ -122,7 +122,7 @@ pub(super) fn read(table: &Table<'_>) -> Result<Policy, ParseError> {
 }
 
 fn rate(table: &Table<'_>, key: &str) -> Result<Rate, ParseError> {
-    let Quota { calls, period } = required(table, key)?;
+    let Quota { calls, period } = required::<Quota>(table, key)?;
     let usual = Rate::per_second(calls);
     let rate = Rate::over(calls, window(table, key, period, usual.window())?)
         .with_max_wait(table.quantity("priority_wait")?.unwrap_or(usual.max_wait()));

@@ -48,8 +48,13 @@ macro_rules! repeat {
 /// Pauses after a lost CAS, so that the winner keeps the cache line for a few more operations.
 #[inline]
 pub(crate) fn back_off() {
-    // A chip without 64-bit atomics has no cache line to fight over.
-    const SPINS: u32 = if cfg!(target_has_atomic = "64") { 4 } else { 1 };
+    // Enough for a CPU whose pause is short, such as Ice Lake. A chip without 64-bit atomics has no
+    // cache line to fight over.
+    const SPINS: u32 = if cfg!(target_has_atomic = "64") {
+        16
+    } else {
+        1
+    };
     for _ in 0..SPINS {
         core::hint::spin_loop();
     }

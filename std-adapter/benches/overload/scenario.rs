@@ -69,6 +69,10 @@ pub(crate) struct Scenario {
     pub(crate) retries: u32,
     /// By what share work slows when as many calls queue as there are workers. It grows as the square.
     pub(crate) thrashing: f64,
+    /// Whether calls share the workers, as threads share processors, and do not queue for one.
+    pub(crate) is_time_shared: bool,
+    /// How many calls are answered from a cache for each that needs a worker. They are not scored.
+    pub(crate) hits: u32,
     /// How many calls never end. They are every hundredth from the start.
     pub(crate) streams: u32,
     /// The share of calls that are prioritized.
@@ -145,6 +149,9 @@ pub(crate) fn harsh() -> Vec<Scenario> {
         Scenario { timeout: Some(100.), retries: 3, ..with("retries", &[calm, flood, calm]) },
         Scenario { streams: 40, ..with("streams", &[calm, flood]) },
         Scenario { prioritized: 0.2, ..with("priority", &[flood]) },
+        Scenario { is_time_shared: true, ..with("time-shared", &[calm, flood]) },
+        Scenario { hits: 9, ..with("mostly-cached", &[calm, flood]) },
+        with("slow-rise", &(0..300).map(|at| [1, 1_900 + at, 20, 10, 0]).collect::<Vec<_>>()),
         with("hidden-queue", &[[60, 6_000, 20, 10, 40], flood]),
         with("half-an-hour", &[calm, [1_800, 4_000, 20, 10, 0]]),
     ]

@@ -50,6 +50,7 @@ pub(crate) struct Slice {
 enum Event {
     WorkDone(u32),
     Answer(u32),
+    Hit(u32),
     Timeout(u32),
     /// With the number of attempts that are left.
     Retry(u32),
@@ -103,7 +104,7 @@ pub(crate) fn run<G: Guard>(scenario: &Scenario, guard: &mut G) -> Score {
         run.now = start;
         run.dispatch(phase);
         loop {
-            time -= (1. - arrivals.f64()).ln() * 1e6 / phase.rate;
+            time -= (1. - arrivals.f64()).ln() * 1e6 / phase.rate / f64::from(1 + scenario.hits);
             run.advance_to(end.min(time as u64), phase);
             if run.now == end {
                 break;
@@ -143,6 +144,11 @@ impl<G: Guard> Run<'_, G> {
                     self.dispatch(phase);
                 }
                 Event::Answer(id) => self.end(id, true, phase),
+                Event::Hit(id) => {
+                    if let Some(pass) = self.requests[id as usize].pass.take() {
+                        self.guard.exit(pass, time, true);
+                    }
+                }
                 Event::Timeout(id) => self.end(id, false, phase),
                 Event::Retry(retries) => self.arrive(retries, false, phase),
             }
@@ -174,7 +180,10 @@ impl<G: Guard> Run<'_, G> {
             self.schedule(timeout, Event::Timeout(id));
         }
         // A stream keeps its place to the end of the run, and needs no worker.
-        if id % 100 != 99 || id / 100 >= self.scenario.streams {
+        let is_stream = id % 100 == 99 && id / 100 < self.scenario.streams;
+        if self.scenario.hits > 0 && self.random.u32(..=self.scenario.hits) > 0 {
+            self.schedule(phase.work / 50., Event::Hit(id));
+        } else if !is_stream {
             self.queue.push_back(id);
             self.dispatch(phase);
         }
@@ -188,12 +197,13 @@ impl<G: Guard> Run<'_, G> {
     }
 
     fn dispatch(&mut self, phase: &Phase) {
-        while self.busy < phase.workers
+        while (self.busy < phase.workers || self.scenario.is_time_shared)
             && let Some(id) = self.queue.pop_front()
         {
             self.busy += 1;
             let crowding = self.queue.len() as f64 / f64::from(phase.workers);
-            let drag = 1. + self.scenario.thrashing * crowding * crowding;
+            let sharing = (f64::from(self.busy) / f64::from(phase.workers)).max(1.);
+            let drag = sharing + self.scenario.thrashing * crowding * crowding;
             let request = &mut self.requests[id as usize];
             let lost = (self.now - request.arrival) as f64 / 1e3 + phase.work * (drag - 1.);
             request.slowdown = (1. + lost / (phase.work + phase.delay)) as f32;

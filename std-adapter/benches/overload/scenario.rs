@@ -80,11 +80,12 @@ pub(crate) struct Scenario {
 }
 
 impl Scenario {
-    /// How many calls could be answered in time.
-    pub(crate) fn possible(&self) -> f64 {
-        let is_in_time = |phase: &&Phase| self.timeout.is_none_or(|most| phase.delay < most);
-        let calls = |phase: &Phase| phase.seconds * phase.rate.min(phase.capacity());
-        self.phases.iter().filter(is_in_time).map(calls).sum()
+    /// How many of the `offered` calls of a phase could be answered in time.
+    pub(crate) fn possible(&self, phase: &Phase, offered: u32) -> f64 {
+        if self.timeout.is_some_and(|most| phase.delay >= most) {
+            return 0.;
+        }
+        (f64::from(offered) / f64::from(1 + self.hits)).min(phase.seconds * phase.capacity())
     }
 
     /// The target: 95% served, or 99% of a light load, with a mean slowdown of 2 and a p99 of 4.

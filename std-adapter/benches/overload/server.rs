@@ -98,15 +98,16 @@ pub(crate) fn run<G: Guard>(scenario: &Scenario, guard: &mut G) -> Score {
     };
     // Apart from the rest, so that every guard meets the same arrivals.
     let mut arrivals = run.random.fork();
-    let mut start = 0;
+    let (mut start, mut possible) = (0, 0.);
     for phase in &scenario.phases {
         let (end, mut time) = (start + phase.micros(), start as f64);
         run.now = start;
         run.dispatch(phase);
-        loop {
+        for offered in 0.. {
             time -= (1. - arrivals.f64()).ln() * 1e6 / phase.rate / f64::from(1 + scenario.hits);
             run.advance_to(end.min(time as u64), phase);
             if run.now == end {
+                possible += scenario.possible(phase, offered);
                 break;
             }
             let is_prioritized = scenario.prioritized > 0. && arrivals.f64() < scenario.prioritized;
@@ -114,7 +115,7 @@ pub(crate) fn run<G: Guard>(scenario: &Scenario, guard: &mut G) -> Score {
         }
         start = end;
     }
-    run.score()
+    run.score(possible)
 }
 
 impl<G: Guard> Run<'_, G> {
@@ -230,7 +231,7 @@ impl<G: Guard> Run<'_, G> {
         }
     }
 
-    fn score(self) -> Score {
+    fn score(self, possible: f64) -> Score {
         let total = |part: fn(&Slice) -> f64| self.slices.iter().map(part).sum::<f64>();
         let (answered, slowdowns) = (
             total(|slice| slice.answered),
@@ -242,7 +243,7 @@ impl<G: Guard> Run<'_, G> {
             below >= 0.99 * answered
         });
         Score {
-            served: 100. * answered / self.scenario.possible(),
+            served: 100. * answered / possible,
             mean: slowdowns / answered,
             p99: p99.map_or(f64::NAN, |step| step as f64 / STEPS),
             prioritized: 100. * self.prioritized[1] / self.prioritized[0],

@@ -1,15 +1,16 @@
 //! What the controller remembers from one step to the next, in words that start as zero.
 
-use super::{fixed::Fixed, tally::Tally};
+use super::{
+    fixed::Fixed,
+    tally::{Latency, Tally},
+};
 use crate::{atomic::Relaxed, limit::detached::Word, time::Instant};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Phase {
-    /// There is no sign of a queue, so refusals raise the limit.
+    /// The limit follows the queue.
     #[default]
-    Open,
-    /// The backend is full, and the limit keeps its queue short.
-    Full,
+    Steady,
     /// The limit is lowered for a moment, to see how long a call takes without a queue.
     Trial,
     /// No call succeeds.
@@ -37,27 +38,30 @@ macro_rules! stored {
 
 stored! {
     u64: |value| value, value;
-    bool: |value| value.into(), value != 0;
     Fixed: |value| value.0, Fixed(value);
     Instant: |value| value.as_micros(), Instant::from_micros(value);
     Phase: |value| value as u64, match value {
-        0 => Phase::Open,
-        1 => Phase::Full,
-        2 => Phase::Trial,
+        0 => Phase::Steady,
+        1 => Phase::Trial,
         _ => Phase::Stalled,
     };
 }
 
-impl Stored for Tally {
-    const WORDS: usize = 4;
+macro_rules! stored_fields {
+    ($type:ty: $($field:ident: $field_type:ty),+) => {
+        impl Stored for $type {
+            const WORDS: usize = 0 $(+ <$field_type>::WORDS)+;
 
-    fn visit(&mut self, exchange: &mut impl FnMut(u64) -> u64) {
-        self.successes.visit(exchange);
-        self.refusals.visit(exchange);
-        self.time.visit(exchange);
-        self.squares.visit(exchange);
-    }
+            fn visit(&mut self, exchange: &mut impl FnMut(u64) -> u64) {
+                $(self.$field.visit(exchange);)+
+            }
+        }
+    };
 }
+
+stored_fields!(Latency: cost: Fixed, typical: Fixed);
+stored_fields!(Tally:
+    successes: Fixed, refusals: Fixed, time: Fixed, logarithms: Fixed, held: Fixed, elapsed: Fixed);
 
 macro_rules! memory {
     ($($(#[$about:meta])* $field:ident: $type:ty,)+) => {
@@ -66,13 +70,7 @@ macro_rules! memory {
             $($(#[$about])* pub(super) $field: $type,)+
         }
 
-        impl Stored for Memory {
-            const WORDS: usize = 0 $(+ <$type>::WORDS)+;
-
-            fn visit(&mut self, exchange: &mut impl FnMut(u64) -> u64) {
-                $(self.$field.visit(exchange);)+
-            }
-        }
+        stored_fields!(Memory: $($field: $type),+);
     };
 }
 
@@ -82,43 +80,34 @@ memory! {
     limit: Fixed,
     last_step: Instant,
 
-    /// The cost of a success when nothing queues.
-    base: Fixed,
-    /// The spread of the rounds that gave the base.
-    spread: Fixed,
-    /// How many precise rounds agree on the base.
+    /// The latency when nothing queues.
+    base: Latency,
+    /// How many measurements agree on the base. Zero while it follows the first calls.
     trust: Fixed,
-    /// Until this is set, the base follows the first calls.
-    has_base: bool,
+    /// The typical time of the very first calls.
+    first: Fixed,
     /// The limit for which the base is known to hold.
     anchor: Fixed,
     /// Places held by calls that do not end, such as streams.
     stuck: Fixed,
 
-    /// The calls since the last decision.
-    round: Tally,
-    /// Calls count for the round from this time on, and once `leftovers` have succeeded.
-    round_start: Instant,
+    /// The calls of the short and of the long window.
+    recent: Tally,
+    long: Tally,
+    /// Calls count for them from this time on, and once `leftovers` have succeeded.
+    count_from: Instant,
     leftovers: Fixed,
-    /// The fewest calls in flight at any step of the round.
-    low_water: Fixed,
-    /// That of the round before.
-    span: Fixed,
+    /// How many more of the latest successes have seen a crowd than have not.
+    crowded_for: Fixed,
 
-    /// The time by which calls have lately been slower than the base allows, summed.
-    excess: Fixed,
-    /// The time by which they have lately been quicker.
-    deficit: Fixed,
-    /// Refusals that have not yet raised the limit.
-    owed: Fixed,
-
-    /// The limit before a trial or a stall.
-    limit_before: Fixed,
-    /// The time between successes before a trial.
-    gap_before: Fixed,
-    /// Rounds from one trial to the next, and how many of them are left.
+    /// The long windows so far, the age at which a trial is due, and that since the last one.
+    age: Fixed,
+    trial_at: Fixed,
     trial_interval: Fixed,
-    rounds_left: Fixed,
+    /// As they were before a trial, or a stall, last lowered the limit.
+    limit_before: Fixed,
+    gap_before: Fixed,
+    typical_before: Fixed,
 
     /// If no call has succeeded by this time, the limit is halved. Zero after a success.
     stall_at: Instant,

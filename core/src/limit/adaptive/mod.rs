@@ -3,8 +3,9 @@
 mod control;
 mod fixed;
 mod memory;
-mod round;
+mod stall;
 mod tally;
+mod trial;
 mod words;
 
 use core::fmt;

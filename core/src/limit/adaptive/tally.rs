@@ -1,6 +1,19 @@
 //! What calls have shown over a stretch of time.
 
-use super::fixed::{Fixed, whole};
+use super::fixed::{Fixed, percent, whole};
+
+/// A logarithm to base 2, in 256ths, that is linear between the powers of two.
+#[inline]
+pub(super) fn logarithm(micros: u64) -> u64 {
+    let zeros = (micros | 1).leading_zeros();
+    u64::from(63 ^ zeros) << 8 | micros.wrapping_shl(zeros) << 1 >> 56
+}
+
+/// The inverse of [`logarithm`].
+fn power(logarithm: u64) -> Fixed {
+    let octave = (logarithm >> 8).min(40) as u32;
+    Fixed((whole(256 | (logarithm & 255)).0 >> 8).wrapping_shl(octave))
+}
 
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Tally {
@@ -8,36 +21,110 @@ pub(super) struct Tally {
     pub(super) refusals: Fixed,
     /// For how long the calls that have ended held their places, whether or not they succeeded.
     pub(super) time: Fixed,
-    /// The sum of the squares of those times, in whole square microseconds.
-    pub(super) squares: u64,
+    /// The sum of the logarithms of the successes' times.
+    pub(super) logarithms: Fixed,
+    /// For how long places were held, also by calls that have not ended.
+    pub(super) held: Fixed,
+    pub(super) elapsed: Fixed,
 }
 
 impl Tally {
-    pub(super) fn add(&mut self, other: &Self) {
-        self.successes = self.successes + other.successes;
-        self.refusals = self.refusals + other.refusals;
-        self.time = self.time + other.time;
-        self.squares = self.squares.saturating_add(other.squares);
+    /// Adds `fresh`, and lets the past fade so that at most `window` successes remain.
+    pub(super) fn slide(&mut self, fresh: &Self, window: Fixed) {
+        let count = self.successes;
+        let fading = (count + fresh.successes - window).min(count);
+        let slide = |old: Fixed, new| old - old / count * fading + new;
+        *self = Self {
+            successes: slide(count, fresh.successes),
+            refusals: slide(self.refusals, fresh.refusals),
+            time: slide(self.time, fresh.time),
+            logarithms: slide(self.logarithms, fresh.logarithms),
+            held: slide(self.held, fresh.held),
+            elapsed: slide(self.elapsed, fresh.elapsed),
+        };
     }
 
-    /// The time spent for each success. A timeout adds much to it, and a quick failure nothing.
-    pub(super) fn cost(&self) -> Fixed {
-        (self.time / self.successes).max(Fixed::ONE)
+    pub(super) fn latency(&self) -> Latency {
+        let typical = power((self.logarithms / self.successes).round());
+        let cost = (self.time / self.successes).max(typical);
+        Latency { cost, typical }
     }
 
-    /// The mean length of the calls that are in flight at any moment. A change takes that long to show.
-    pub(super) fn span(&self) -> Fixed {
-        let span = self.squares.checked_div(self.time.round());
-        whole(span.unwrap_or(0)).max(self.cost())
+    /// The mean time between successes.
+    pub(super) fn gap(&self) -> Fixed {
+        self.elapsed / self.successes
     }
 
-    /// The variance of the times over the square of their mean, capped so that rounds end.
-    pub(super) fn spread(&self) -> Fixed {
-        (self.span() / self.cost() - Fixed::ONE).min(whole(10))
+    /// The mean number of calls in flight.
+    pub(super) fn in_flight(&self) -> Fixed {
+        self.held / self.elapsed
+    }
+
+    /// The part of them that has ended since.
+    pub(super) fn busy(&self) -> Fixed {
+        self.time / self.elapsed
     }
 
     /// Whether more than stray calls were refused.
     pub(super) fn is_pressed(&self) -> bool {
-        self.refusals * whole(16) > self.successes
+        self.refusals * whole(32) > self.successes
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Latency {
+    /// The time spent for each success. A timeout adds much to it, and a quick failure nothing.
+    pub(super) cost: Fixed,
+    /// The geometric mean of the successes' times. A queue moves it at once, and a long tail hardly.
+    pub(super) typical: Fixed,
+}
+
+impl Latency {
+    /// About the variance of the times over the square of their mean, capped so that trials end.
+    pub(super) fn spread(self) -> Fixed {
+        let skew = self.cost / self.typical;
+        (skew * (skew - Fixed::ONE)).min(whole(16))
+    }
+
+    /// The part of the spread that comes only with calls of two kinds, such as hits and misses of a
+    /// cache. The quick kind may go around the queue, and then says nothing about it.
+    pub(super) fn split(self) -> Fixed {
+        self.spread() - whole(8)
+    }
+
+    /// The mean length of the calls that are in flight at any moment. A change takes that long to show.
+    pub(super) fn span(self) -> Fixed {
+        self.cost * (Fixed::ONE + self.spread())
+    }
+
+    /// The factor by which chance can hardly have changed the cost of so many `calls`.
+    pub(super) fn doubt(self, calls: Fixed) -> Fixed {
+        Fixed::ONE + percent(215) * (self.spread() / calls).sqrt()
+    }
+
+    /// For how many times this latency the calls of `tally` have queued.
+    ///
+    /// The typical time tells sooner, but only the cost sees a queue that most calls go around.
+    pub(super) fn queue_in(self, tally: &Tally) -> Fixed {
+        let seen = tally.latency();
+        let unit = self.cost - (self.cost - self.typical) * percent(26);
+        let by_cost = seen.cost / self.cost / self.doubt(tally.successes) - Fixed::ONE;
+        by_cost.max((seen.typical - self.typical) / unit)
+    }
+
+    pub(super) fn times(self, factor: Fixed) -> Self {
+        Self {
+            cost: self.cost * factor,
+            typical: self.typical * factor,
+        }
+    }
+
+    /// Moves `share` of the way to `other`.
+    pub(super) fn toward(self, other: Self, share: Fixed) -> Self {
+        let (old, new) = (self.times(Fixed::ONE - share), other.times(share));
+        Self {
+            cost: old.cost + new.cost,
+            typical: old.typical + new.typical,
+        }
     }
 }

@@ -5,7 +5,11 @@
 //! wait: a caller that is stopped in a step only keeps the limit from moving.
 
 use super::{
-    AdaptiveHold, control::INITIAL, fixed::whole, memory::Memory, round::Step, tally::Tally,
+    AdaptiveHold,
+    control::{INITIAL, Step},
+    fixed::whole,
+    memory::Memory,
+    tally::{Tally, logarithm},
 };
 use crate::{
     atomic::{Acquire, Relaxed, Release},
@@ -18,9 +22,9 @@ use crate::{
 
 pub(super) const WORDS: usize = 7 + Memory::WORDS;
 
-/// The count of successes in `Words::ended`.
-const SUCCESS_BITS: u32 = 24;
-/// Longer times count as this, about a minute, so that sums of their squares fit a word.
+/// The count in `Words::successes`.
+const COUNT_BITS: u32 = 24;
+/// Longer times count as this, about a minute, so that one forgotten call does not outweigh the rest.
 const LONGEST: u64 = 1 << 26;
 /// In `Words::next_step`, while a caller is taking one.
 const STEPPING: u64 = u64::MAX;
@@ -31,9 +35,9 @@ struct Words<'a> {
     /// `scouting:32 | limit:32`, as of the last step.
     limit: &'a Word,
     next_step: &'a Word,
-    /// `time:40 | successes:24`. This, `squares` and `refusals` make a [`Tally`].
-    ended: &'a Word,
-    squares: &'a Word,
+    /// `logarithms:40 | count:24`. This, `time` and `refusals` are those of a [`Tally`].
+    successes: &'a Word,
+    time: &'a Word,
     refusals: &'a Word,
     /// The time to assume for a call that is given up at an unknown time.
     penalty: &'a Word,
@@ -43,14 +47,14 @@ struct Words<'a> {
 impl<'a> Words<'a> {
     #[inline]
     fn of(words: &'a [Word]) -> Option<Self> {
-        let ([places, limit, next_step, ended, squares, refusals, penalty], memory) =
+        let ([places, limit, next_step, successes, time, refusals, penalty], memory) =
             words.split_first_chunk()?;
         Some(Self {
             places,
             limit,
             next_step,
-            ended,
-            squares,
+            successes,
+            time,
             refusals,
             penalty,
             memory,
@@ -60,9 +64,11 @@ impl<'a> Words<'a> {
     #[inline]
     fn count(&self, micros: u64, is_success: bool) {
         let micros = micros.min(LONGEST);
-        let ended = micros << SUCCESS_BITS | u64::from(is_success);
-        self.ended.fetch_add(ended, Relaxed);
-        self.squares.fetch_add(micros.wrapping_mul(micros), Relaxed);
+        self.time.fetch_add(micros, Relaxed);
+        if is_success {
+            let success = logarithm(micros) << COUNT_BITS | 1;
+            self.successes.fetch_add(success, Relaxed);
+        }
     }
 
     fn take_tally(&self) -> Tally {
@@ -71,12 +77,13 @@ impl<'a> Words<'a> {
             word.fetch_add(value.wrapping_neg(), Relaxed);
             value
         };
-        let ended = take(self.ended);
+        let successes = take(self.successes);
         Tally {
-            successes: whole(ended % (1 << SUCCESS_BITS)),
-            time: whole(ended >> SUCCESS_BITS),
-            squares: take(self.squares),
+            successes: whole(successes % (1 << COUNT_BITS)),
+            logarithms: whole(successes >> COUNT_BITS),
+            time: whole(take(self.time)),
             refusals: whole(take(self.refusals)),
+            ..Tally::default()
         }
     }
 }
@@ -160,7 +167,7 @@ impl Bounds {
         memory.load(words.memory);
         let [floor, ceiling] = [0, u32::MAX].map(|limit| whole(self.confine(limit).into()));
         if due == 0 {
-            (memory.round_start, memory.last_step) = (now - Duration::from_micros(1), now);
+            memory.last_step = now;
         } else {
             // A reload may have moved the bounds.
             memory.limit = memory.limit.max(floor).min(ceiling);
@@ -178,7 +185,7 @@ impl Bounds {
 
         let limit = memory.scouting << 32 | memory.limit.round().max(1);
         words.limit.store(limit, Relaxed);
-        let penalty = memory.base * whole(4);
+        let penalty = memory.base.cost * whole(4);
         words.penalty.store(penalty.round(), Relaxed);
         let next = (now + memory.pause()).as_micros();
         words.next_step.store(next, Release);

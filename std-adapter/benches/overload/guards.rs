@@ -1,6 +1,6 @@
 //! The limits that are compared. Each refuses a call for which it has no place.
 
-use std::{sync::Arc, time::Duration};
+use std::{sync::Arc, thread, time::Duration};
 
 use leapstat_std::{Engine, Entry, Instant, ManualClock, Resource, Rule, rules::Adaptive};
 use tower_acc::{Algorithm, Gradient2, Vegas};
@@ -21,17 +21,16 @@ pub(crate) fn run_all(scenario: &Scenario) -> [Score; 3] {
         .set_rules([Rule::new("r", Adaptive::new())])
         .expect("the rule is valid");
     let resource = &engine.resource("r");
-    [
-        run(scenario, &mut Leapstat { resource, clock }),
-        run(
-            scenario,
-            &mut Peer(Vegas::builder().max_limit(CEILING).build(), 0),
-        ),
-        run(
-            scenario,
-            &mut Peer(Gradient2::builder().max_limit(CEILING).build(), 0),
-        ),
-    ]
+    let vegas = Vegas::builder().max_limit(CEILING).build();
+    let gradient = Gradient2::builder().max_limit(CEILING).build();
+    thread::scope(|scope| {
+        [
+            scope.spawn(|| run(scenario, &mut Leapstat { resource, clock })),
+            scope.spawn(|| run(scenario, &mut Peer(vegas, 0))),
+            scope.spawn(|| run(scenario, &mut Peer(gradient, 0))),
+        ]
+        .map(|run| run.join().expect("no guard panics"))
+    })
 }
 
 struct Leapstat<'a> {

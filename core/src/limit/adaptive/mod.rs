@@ -33,7 +33,7 @@ use crate::{
 /// ```
 ///
 /// The limit starts at 20, and learns from how calls end. It rises while calls are refused and
-/// take no longer for it, and settles where they take about 1.5 times as long as without a queue.
+/// take no longer for it, and settles where they take about 1.25 times as long as without a queue.
 /// Under overload it dips now and then, to measure that time afresh.
 ///
 /// Only a success counts as work done. So calls that hang, time out or are abandoned lower the

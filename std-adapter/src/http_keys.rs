@@ -1,6 +1,7 @@
 //! How the layer spells a client, a path and a query's value, for code that has them only as text.
 //!
-//! A tool that reads a server's log gives a request the keys that the layer would have given it.
+//! Public only for the `leapstat` command, which gives a logged request the keys that the layer
+//! would have given it. It is not covered by semver.
 
 use std::{
     borrow::Cow,

@@ -12,6 +12,7 @@ mod events;
 #[cfg(feature = "fleet")]
 pub mod fleet;
 #[cfg(feature = "http-keys")]
+#[doc(hidden)]
 pub mod http_keys;
 mod keyed;
 mod kinds;

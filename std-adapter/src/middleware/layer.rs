@@ -133,8 +133,8 @@ impl LimitLayer {
     /// Chooses the value of the key `name`. `value` is called only while a rule mentions it.
     ///
     /// Without this, a request has `method`, `path`, `host`, `header:NAME`, `query:NAME` and
-    /// `cookie:NAME`, spelt as in [`http_keys`](crate::http_keys). Of a repeated name, the first value
-    /// that is not empty counts.
+    /// `cookie:NAME`. The host is in lower case without a port, and the path is decoded and resolved.
+    /// Of a repeated name, the first value that is not empty counts.
     pub fn key(
         self,
         name: &str,

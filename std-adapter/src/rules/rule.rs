@@ -150,14 +150,16 @@ impl Rule {
         self
     }
 
-    /// Enforces `policy` instead, on the same calls.
+    /// Enforces `policy` instead, on the same calls. For the `leapstat` command.
+    #[doc(hidden)]
     pub fn with_policy(mut self, policy: impl Into<Policy>) -> Self {
         self.policy = policy.into();
         self
     }
 
     /// The resources that it names: the one that it limits, the one that it watches, and those that
-    /// its conditions match exactly. One can come twice.
+    /// its conditions match exactly. One can come twice. For the `leapstat` command.
+    #[doc(hidden)]
     pub fn named_resources(&self) -> impl Iterator<Item = &str> {
         let conditions = self.when.iter().chain(&self.unless);
         let on_resource = conditions.filter(|(key, _)| key == crate::terms::RESOURCE);

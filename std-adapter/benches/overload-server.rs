@@ -9,7 +9,7 @@ use std::{
 
 use axum::{Router, body::Body, routing::get};
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
-use leapstat_std::{Engine, Policy, Rule, middleware::LimitLayer, rules::Adaptive};
+use leapstat_std::{Engine, Policy, Resource, Rule, middleware::LimitLayer, rules::Adaptive};
 use tokio::{
     net::TcpListener,
     runtime::Runtime,
@@ -45,9 +45,8 @@ fn main() {
         println!("{name}: {served:.1}% of capacity served, p99 {p99:.2} times the unloaded time");
     }
 
-    let policies = [Policy::Concurrency(20), Adaptive::new().into()];
     for threads in [1, 2] {
-        let [fixed, adaptive] = policies.clone().map(|policy| cost(policy, threads));
+        let [fixed, adaptive] = costs(threads);
         let ratio = adaptive / fixed;
         println!(
             "entry and exit on {threads} threads: {adaptive:.0} ns, fixed {fixed:.0} ns, {ratio:.2} times"
@@ -91,18 +90,24 @@ async fn load(rules: &[Rule], gap: Duration, length: Duration) -> Vec<Duration> 
     times
 }
 
-/// Nanoseconds a call on each thread: the median of 9 runs.
-fn cost(policy: Policy, threads: usize) -> f64 {
-    const CALLS: u32 = 500_000;
-    let engine = Engine::with_rules([Rule::new("r", policy)]).expect("the rule is valid");
-    let resource = engine.resource("r");
-    let call =
-        || (0..CALLS).for_each(|_| black_box(resource.enter()).expect("there is room").finish());
-    let mut runs = [(); 9].map(|()| {
-        let start = Instant::now();
-        std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(call))));
-        start.elapsed()
+/// Nanoseconds a call on each thread, under a fixed and an adaptive limit. Each is the median of 41
+/// turns, taken alternately so that changes in the machine's speed hit both alike.
+fn costs(threads: usize) -> [f64; 2] {
+    const CALLS: u32 = 200_000;
+    let resources = [Policy::Concurrency(20), Adaptive::new().into()].map(|policy| {
+        let engine = Engine::with_rules([Rule::new("r", policy)]).expect("the rule is valid");
+        engine.resource("r")
     });
-    runs.sort_unstable();
-    runs[4].as_nanos() as f64 / f64::from(CALLS)
+    let turn = |resource: &Resource| {
+        let call = |_| black_box(resource.enter()).expect("there is room").finish();
+        let calls = || (0..CALLS).for_each(call);
+        let start = Instant::now();
+        std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(calls))));
+        start.elapsed()
+    };
+    let mut rounds = [(); 41].map(|()| resources.each_ref().map(turn));
+    [0, 1].map(|limit| {
+        rounds.sort_unstable_by_key(|round| round[limit]);
+        rounds[rounds.len() / 2][limit].as_nanos() as f64 / f64::from(CALLS)
+    })
 }

@@ -43,6 +43,20 @@ async fn a_pool_stays_busy_and_quick_with_or_without_a_queue() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn quick_answers_from_a_cache_do_not_starve_the_pool() {
+    let engine = engine([Rule::new("r", Adaptive::new())]);
+    let hits = async {
+        for _ in 0..10_000 {
+            drop(engine.enter("r"));
+            sleep(ms(1)).await;
+        }
+    };
+    let (times, ()) = tokio::join!(overload(&engine), hits);
+    assert!(times.len() > 2_500 * 95 / 100, "{}", times.len());
+    assert!(times[times.len() * 95 / 100] < 4 * 32);
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_reload_keeps_the_limit_within_its_new_bounds() {
     let engine = engine([Rule::new("r", Adaptive::new())]);
     overload(&engine).await;
@@ -71,6 +85,22 @@ fn abandoned_calls_lower_the_limit_of_their_own_key() {
         entry.abandon();
     }
     assert_eq!([down, up].map(|call| call.quotas()[0].limit()), [1, 20]);
+}
+
+#[test]
+fn each_of_100_000_keys_has_a_limit_of_its_own_until_it_fades() {
+    let clock = Arc::new(ManualClock::new());
+    let engine = Engine::builder().clock(clock.clone()).build();
+    let rule = Rule::new("r", Adaptive::new().with_ceiling(1)).for_each_origin();
+    engine.set_rules([rule]).unwrap();
+    let enter = |key: u32| engine.call("r").origin(&key.to_string()).enter();
+    for keys in [0..100_000, 100_000..200_000] {
+        let entries: Vec<_> = keys.clone().map(|key| enter(key).unwrap()).collect();
+        assert!(keys.step_by(100).all(|key| enter(key).is_err()));
+        drop(entries);
+        clock.advance(Duration::from_secs(120));
+    }
+    assert!(engine.key_usage().keys() < 150_000);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Access logs. Each format only splits a line into [`Field`]s, and a [`Request`] makes a call of them.
 
 mod apache;
+mod batch;
 mod common;
 mod field;
 mod json;
@@ -13,12 +14,13 @@ mod time;
 use std::{borrow::Cow, io::BufRead};
 
 use self::{
+    batch::Parsed,
     field::Field,
     json::Json,
     request::{Reading, Request},
 };
 pub(crate) use self::{field::NamedField, servers::Server, template::Template};
-use super::{Flaw, Lines, ReadError, Record, Sink};
+use super::{Lines, ReadError, Record, Sink};
 
 /// How many unreadable lines are tried in other formats. A log can open with many that are no requests.
 const MAX_GUESSES: u32 = 200;
@@ -93,12 +95,7 @@ impl LogFormat {
         }
     }
 
-    /// `None` for a line that tells of something other than a request.
-    fn parse<'a>(
-        &self,
-        line: &'a str,
-        reading: &mut Reading<'_>,
-    ) -> Result<Option<Record<'a>>, Flaw> {
+    fn parse<'a>(&self, line: &'a str, reading: &mut Reading<'_>) -> Parsed<'a> {
         let mut request = Request::new(reading, !matches!(self.layout, Layout::Json(_)));
         match &self.layout {
             Layout::Common => common::split(line, &mut request)?,
@@ -129,7 +126,7 @@ impl Layout {
 
 pub(super) fn read(
     format: &LogFormat,
-    mut lines: Lines<impl BufRead>,
+    lines: Lines<impl BufRead>,
     keys: &[String],
     sink: &mut Sink<impl FnMut(u32, Record<'_>)>,
 ) -> Result<(), ReadError> {
@@ -139,30 +136,24 @@ pub(super) fn read(
         json.add_headers(keys);
         absent = json.named();
     }
-    let (mut reading, mut guesses) = (Reading::new(keys), 0);
-    while let Some(line) = lines.next()? {
-        let text = match line.text.map(<[u8]>::trim_ascii) {
-            Some([]) => continue,
-            Some(bytes) => format.decode(bytes),
-            None => {
-                sink.push(line.number, Err(Flaw::TooLong))?;
-                continue;
+    let mut guesses = 0;
+    batch::parse_all(&format, keys, lines, |number, text, parsed| {
+        if let Some(text) = text {
+            if let Layout::Json(json) = &format.layout {
+                json.retain_absent(text, &mut absent);
             }
-        };
-        if let Layout::Json(json) = &format.layout {
-            json.retain_absent(&text, &mut absent);
-        }
-        let parsed = format.parse(&text, &mut reading);
-        if !matches!(parsed, Ok(Some(_))) && guesses < MAX_GUESSES {
-            guesses += 1;
-            let advice = &mut sink.omissions.unreadable.advice;
-            *advice = Advice::on(&text, &format).max(*advice);
+            if !matches!(parsed, Ok(Some(_))) && guesses < MAX_GUESSES {
+                guesses += 1;
+                let advice = &mut sink.omissions.unreadable.advice;
+                *advice = Advice::on(text, &format).max(*advice);
+            }
         }
         match parsed.transpose() {
-            Some(parsed) => sink.push(line.number, parsed)?,
+            Some(parsed) => sink.push(number, parsed)?,
             None => sink.has_other_lines = true,
         }
-    }
+        Ok(())
+    })?;
     sink.omissions.absent_fields = absent.into_iter().map(|(_, path)| path).collect();
     Ok(())
 }

@@ -1,5 +1,7 @@
 //! An engine on a manual clock, and the way in which a recorded call enters it.
 
+use std::hint::black_box;
+
 use anyhow::Result;
 use leapstat_std::{Engine, OVERFLOW, Resource, Rule, Stats};
 
@@ -64,6 +66,14 @@ impl<'a> Bench<'a> {
 
     pub(super) fn shares_overflow(&self, call: &Call) -> bool {
         self.handle(call).is_none() && self.stats(call).resource() == OVERFLOW
+    }
+
+    /// Reads what `calls` will need first, so that the processor overlaps those cache misses.
+    pub(super) fn prefetch(&self, calls: &[Call]) {
+        for call in calls {
+            black_box(self.traffic.origins.get(call.origin));
+            black_box(self.handle(call).map(|it| (it.name(), it.call())));
+        }
     }
 
     fn handle(&self, call: &Call) -> Option<&Resource> {

@@ -107,7 +107,7 @@ impl Results {
         let total = traffic.calls.len() as u64;
         let progress = console::progress("replaying", Some(total), LONG_INPUT_CALLS);
         for calls in traffic.calls.chunks(CALLS_PER_PROGRESS_STEP) {
-            calls.iter().try_for_each(|call| simulation.arrive(call))?;
+            simulation.arrive_all(calls)?;
             results.tally(&mut simulation)?;
             progress.inc(calls.len() as u64);
         }

@@ -23,6 +23,9 @@ use crate::traffic::Call;
 /// The longest name that the engine tells from others.
 pub(crate) const MAX_NAME_BYTES: usize = 256;
 
+/// Few enough that what is fetched for them stays in the processor's nearest cache.
+const PREFETCHED_CALLS: usize = 64;
+
 #[derive(Clone, Copy)]
 pub(super) enum Decision {
     Pass,
@@ -75,7 +78,14 @@ impl<'a> Simulation<'a> {
     }
 
     /// Takes the calls in the order of the traffic.
-    pub(super) fn arrive(&mut self, call: &'a Call) -> Result<()> {
+    pub(super) fn arrive_all(&mut self, calls: &'a [Call]) -> Result<()> {
+        calls.chunks(PREFETCHED_CALLS).try_for_each(|calls| {
+            self.bench.prefetch(calls);
+            calls.iter().try_for_each(|call| self.arrive(call))
+        })
+    }
+
+    fn arrive(&mut self, call: &'a Call) -> Result<()> {
         let now = call.details.arrival;
         self.run_until(now)?;
         self.attend(call, now)?;

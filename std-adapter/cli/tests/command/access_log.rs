@@ -206,3 +206,23 @@ fn calls_run_in_time_order_and_ties_in_input_order() {
     let rows: String = table.lines().skip(1).map(|row| &row[..1]).collect();
     assert_eq!(rows, "2413");
 }
+
+/// Long enough for several batches, which several threads parse.
+#[test]
+fn a_long_log_keeps_the_numbers_of_its_lines_and_rows() {
+    let is_bad = |line: u32| line % 9_000 == 0;
+    let line = |line: u32| match line {
+        _ if is_bad(line) => "noise\n".into(),
+        _ if line % 7 == 0 => format!("{}\n", LINE.replace("/a", "/closed")),
+        _ => format!("{LINE}\n"),
+    };
+    let folder = Folder::new()
+        .with("log", (1..=40_000).map(line).collect::<String>())
+        .with("rules", "[[rule]]\nresource = '/closed'\ndeny = true");
+    let run = folder.run("replay log --rules rules --decisions -");
+    let table = run.warns("  line 36000: ");
+    let rows = (1..=40_000).filter(|&line| !is_bad(line));
+    let decision = |row| if row % 7 == 0 { "block" } else { "pass" };
+    let (rows, decisions): (Vec<_>, Vec<_>) = rows.map(|it| (it.to_string(), decision(it))).unzip();
+    assert!(column(&table, "row") == rows && column(&table, "decision") == decisions);
+}

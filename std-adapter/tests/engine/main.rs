@@ -7,34 +7,15 @@ mod hooks;
 mod keys;
 mod panics;
 mod reload;
+mod rig;
 mod rules;
 mod threads;
 
-use std::{ops::Deref, sync::Arc};
+use leapstat_std::{Metric, Statistics, Stats};
 
-use leapstat_std::{Duration, Engine, EngineBuilder, ManualClock, Metric, Rule, Statistics, Stats};
-
-struct Rig {
-    engine: Engine,
-    clock: Arc<ManualClock>,
-}
+use crate::rig::Rig;
 
 impl Rig {
-    fn new(rules: impl IntoIterator<Item = Rule>) -> Self {
-        Self::built(Engine::builder(), rules)
-    }
-
-    fn built(builder: EngineBuilder, rules: impl IntoIterator<Item = Rule>) -> Self {
-        let clock = Arc::new(ManualClock::new());
-        let engine = builder.clock(clock.clone()).build();
-        engine.set_rules(rules).unwrap();
-        Self { engine, clock }
-    }
-
-    fn advance_ms(&self, millis: u64) {
-        self.clock.advance(Duration::from_millis(millis));
-    }
-
     /// How many of 100 inbound calls pass. The empty origin is none.
     fn passes(&self, resource: &str, origin: &str) -> usize {
         let passes = |_: &u32| self.call(resource).origin(origin).inbound().enter().is_ok();
@@ -48,13 +29,5 @@ impl Rig {
     fn in_flight(&self, resource: &str) -> u64 {
         let stats = self.stats(resource).unwrap();
         stats.snapshot(self.now()).in_flight()
-    }
-}
-
-impl Deref for Rig {
-    type Target = Engine;
-
-    fn deref(&self) -> &Engine {
-        &self.engine
     }
 }

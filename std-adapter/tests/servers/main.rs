@@ -14,44 +14,25 @@ mod prometheus;
 mod quota_headers;
 mod refusals;
 mod report;
+#[path = "../engine/rig.rs"]
+mod rig;
 mod rule_counts;
 mod tls;
 mod waiting;
 
-use std::{convert::Infallible, ops::Deref, sync::Arc};
+use std::convert::Infallible;
 
 use axum::body::Body;
 use http::{Request, Response};
 use http_body_util::BodyExt;
-use leapstat_std::{
-    Duration, Engine, EngineBuilder, ManualClock, Metric, Rule, Statistics, middleware::LimitLayer,
-    rules,
-};
+use leapstat_std::{Metric, Statistics, middleware::LimitLayer, rules};
 use tower::{Layer, ServiceExt, service_fn};
 
-struct Rig {
-    engine: Engine,
-    clock: Arc<ManualClock>,
-}
+use crate::rig::Rig;
 
 impl Rig {
-    fn new(rules: impl IntoIterator<Item = Rule>) -> Self {
-        Self::built(Engine::builder(), rules)
-    }
-
     fn reading(toml: &str) -> Self {
         Self::new(rules::from_toml(toml).unwrap())
-    }
-
-    fn built(builder: EngineBuilder, rules: impl IntoIterator<Item = Rule>) -> Self {
-        let clock = Arc::new(ManualClock::new());
-        let engine = builder.clock(clock.clone()).build();
-        engine.set_rules(rules).unwrap();
-        Self { engine, clock }
-    }
-
-    fn advance_ms(&self, millis: u64) {
-        self.clock.advance(Duration::from_millis(millis));
     }
 
     fn count(&self, resource: &str, metric: Metric) -> u64 {
@@ -94,14 +75,6 @@ impl Rig {
         let mut names: Vec<String> = self.all_stats().map(|it| it.resource().into()).collect();
         names.sort();
         names
-    }
-}
-
-impl Deref for Rig {
-    type Target = Engine;
-
-    fn deref(&self) -> &Engine {
-        &self.engine
     }
 }
 

@@ -1,4 +1,4 @@
-//! Each context wants two places, and there are three at most.
+//! Each context wants all three places, so an interrupt is refused whenever main holds one.
 
 use leapstat::{AdaptiveLimit, Clock, Instant, time::Frequency};
 
@@ -26,7 +26,7 @@ static ENDED: Tally = Tally::new();
 static REFUSED: Tally = Tally::new();
 
 fn step(context: Context, now: Instant) {
-    let permits = [(); 2].map(|()| {
+    let permits = [(); CEILING as usize].map(|()| {
         let permit = LIMIT.try_acquire(now);
         if permit.is_ok() { &ADMITTED } else { &REFUSED }.add(context, 1);
         permit

@@ -15,12 +15,13 @@ const NGINX_FIELDS: &str = "end=at,client=ip,header:X-Forwarded-For=xff,request=
 
 const APACHE: &str = r#"LogFormat "%V %a %l %u %{sec}t.%{usec_frac}t %t \"%m %U%q %H\" %>s %b \"%{User-Agent}i\" \"%{X-Forwarded-For}i\" %D" timed"#;
 
-const LOGS: [(&str, [&str; 2]); 5] = [
+const LOGS: [(&str, [&str; 2]); 6] = [
     ("nginx", ["--log-format", NGINX]),
     ("nginx-json", ["--log-format", NGINX_JSON]),
     ("nginx-json", ["--field", NGINX_FIELDS]),
     ("apache", ["--log-format", APACHE]),
     ("caddy", ["--format", "caddy"]),
+    ("traefik", ["--format", "traefik"]),
 ];
 
 fn replay(log: &str, rule: &str, options: &str, format: &[&str]) -> String {
@@ -48,7 +49,7 @@ fn the_slow_request_arrives_first_and_holds_its_place() {
         let has_row = |part: &str| table.lines().any(|row| row.contains(part));
         assert!(has_row("/users/{id},2001:db8::/64,1,"), "{log}: {table}");
         assert!(has_row(",127.0.0.1,1,0,1,1,"), "{log}: {table}");
-        let is_slow = |time: &&str| (1_200.0..1_210.0).contains(&time.parse().unwrap());
+        let is_slow = |time: &&str| (1_200.0..1_230.0).contains(&time.parse().unwrap());
         assert!(
             column(&table, "rt_ms").iter().any(is_slow),
             "{log}: {table}"

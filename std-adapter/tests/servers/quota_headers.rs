@@ -5,7 +5,7 @@ use std::convert::Infallible;
 use axum::body::Body;
 use http::{HeaderMap, Response};
 use leapstat_std::{
-    Duration, Engine, Pace, Policy, Rate, Rule,
+    Duration, Engine, Pace, Policy, Rate, Rule, SavedState,
     middleware::{LimitLayer, QuotaHeaders},
 };
 use tower::{Layer, ServiceExt, service_fn};
@@ -178,5 +178,22 @@ async fn under_every_kind_of_quota_what_is_promised_passes_and_no_more() {
             rig.advance_ms(7);
         }
         assert!(waits >= 8, "{policy:?}");
+    }
+}
+
+#[tokio::test]
+async fn a_client_is_told_the_same_after_a_restart() {
+    let rules = || [Rule::inbound(Rate::per_day(2)).for_each_origin()];
+    let (old, folder) = (Rig::new(rules()), tempfile::tempdir().unwrap());
+    ask(&layer(&old, QuotaHeaders::XRateLimit), "ann").await;
+    let path = folder.path().join("state");
+    old.save(&path).unwrap();
+
+    let saved = SavedState::read(&path).unwrap();
+    let new = Rig::built(Engine::builder().restore(saved), rules());
+    let layer = layer(&new, QuotaHeaders::XRateLimit);
+    for (user, status, remaining) in [("ann", 200, "0"), ("ann", 429, "0"), ("bob", 200, "1")] {
+        let (answer, headers) = ask(&layer, user).await;
+        assert_eq!((answer, &*lines(&headers, X)[1]), (status, remaining));
     }
 }

@@ -8,7 +8,7 @@ use std::{
 
 use leapstat::{Duration, Instant, limit::detached::Word};
 
-use super::{Caps, Key, Row, Shape, Store, Table, books::Tenure, sync::Guard};
+use super::{Caps, Key, Row, Shape, Store, Table, occupancy::Tenure, sync::Guard};
 
 /// What can be dropped when a new one would do as well.
 pub(crate) trait Expire {

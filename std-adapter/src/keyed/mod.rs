@@ -4,11 +4,11 @@
 //! its row without a lock and *pins* it. A lock is taken only for a key that has no row: to sweep
 //! away idle ones and make it one, or past the caps to give it a row that it *shares*.
 
-mod books;
 mod directory;
 mod index;
 mod key;
 mod lines;
+mod occupancy;
 mod rates;
 mod row;
 #[cfg(feature = "persist")]
@@ -20,10 +20,10 @@ mod sync;
 #[cfg(feature = "persist")]
 pub(crate) use self::saving::Batch;
 pub(crate) use self::{
-    books::Caps,
     directory::{Directory, Expire, Loaded, MaybeLoaded},
     key::{Hasher, Key},
     lines::{LineId, Lines, Standing, Ticket},
+    occupancy::Caps,
     rates::Rates,
     row::{MAX_WORDS, Pinned, Row, RowId},
     store::{Birth, Shape, Store, Table},

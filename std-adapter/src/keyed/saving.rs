@@ -7,7 +7,7 @@ use leapstat::{
     persist::{Reader, Writer},
 };
 
-use super::{Birth, Key, Pinned, Store, Table, books::Tenure};
+use super::{Birth, Key, Pinned, Store, Table, occupancy::Tenure};
 
 /// More than any table sets aside.
 const MAX_SHARED_ROWS: u64 = 1 << 21;
@@ -36,11 +36,11 @@ impl<T: Table> Store<T> {
     /// Every row that is there throughout. It holds the lock only to pin a page's rows.
     pub(crate) fn batches(&self) -> impl Iterator<Item = Batch<'_, T>> {
         let batch = |page| {
-            let books = &self.lock_to_read().0;
-            let rows = books.rows_of(page)?.filter_map(|id| self.index.row(id));
-            Some(books.owner_of(page).map(|(table, tenure)| {
+            let occupancy = &self.lock_to_read().0;
+            let rows = occupancy.rows_of(page)?.filter_map(|id| self.index.row(id));
+            Some(occupancy.owner_of(page).map(|(table, tenure)| {
                 Batch {
-                    shared_rows: books
+                    shared_rows: occupancy
                         .shared_rows(&table)
                         .filter(|_| tenure == Tenure::Shared)
                         .map_or(0, |rows| rows as u64),

@@ -12,8 +12,8 @@ use leapstat::{Call, Duration, Instant, limit::detached::Word};
 
 use super::{
     Caps, Key, Pinned, Row, RowId,
-    books::{Books, Tenure},
     index::Index,
+    occupancy::{Occupancy, Tenure},
     sync::{AtomicU32, Mutex, MutexGuard},
 };
 
@@ -85,14 +85,14 @@ pub(crate) struct Store<T: Table> {
 struct Ledger<T> {
     /// Odd while the lock is held. A look-up that it has not changed under has missed nothing.
     version: AtomicU32,
-    books: Mutex<(Books<T>, Instant)>,
+    occupancy: Mutex<(Occupancy<T>, Instant)>,
 }
 
 impl<T: Table> Store<T> {
     pub(crate) fn new(caps: Caps) -> Self {
         let ledger = Ledger {
             version: AtomicU32::new(0),
-            books: Mutex::new((Books::new(caps), Instant::ZERO)),
+            occupancy: Mutex::new((Occupancy::new(caps), Instant::ZERO)),
         };
         Self {
             index: Index::new(),
@@ -227,10 +227,10 @@ impl<T: Table> Store<T> {
     }
 
     #[cold]
-    pub(super) fn lock_to_read(&self) -> MutexGuard<'_, (Books<T>, Instant)> {
+    pub(super) fn lock_to_read(&self) -> MutexGuard<'_, (Occupancy<T>, Instant)> {
         // No user's code runs under it.
         self.ledger
-            .books
+            .occupancy
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
     }
@@ -256,7 +256,7 @@ fn can_go<T: Table>(table: &T, row: Row<'_, T::Object>, now: Instant, is_pressed
 pub(super) struct Locked<'a, T: Table> {
     store: &'a Store<T>,
     /// With the latest time from which an evicted row was idle.
-    guard: MutexGuard<'a, (Books<T>, Instant)>,
+    guard: MutexGuard<'a, (Occupancy<T>, Instant)>,
     /// Dropped after the guard, as that can run a user's code.
     evicted: Vec<Arc<T::Object>>,
 }
@@ -348,15 +348,15 @@ impl<'a, T: Table> Locked<'a, T> {
 }
 
 impl<T: Table> Deref for Locked<'_, T> {
-    type Target = Books<T>;
+    type Target = Occupancy<T>;
 
-    fn deref(&self) -> &Books<T> {
+    fn deref(&self) -> &Occupancy<T> {
         &self.guard.0
     }
 }
 
 impl<T: Table> DerefMut for Locked<'_, T> {
-    fn deref_mut(&mut self) -> &mut Books<T> {
+    fn deref_mut(&mut self) -> &mut Occupancy<T> {
         &mut self.guard.0
     }
 }

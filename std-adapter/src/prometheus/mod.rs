@@ -93,7 +93,8 @@ impl EngineBuilder {
     }
 }
 
-/// The metrics of one engine. Its counters never go down, whatever is reloaded or evicted.
+/// The metrics of one engine. A resource's counters never go down, whatever is reloaded or evicted.
+/// A rule's restart when its state does.
 ///
 /// Serve its [`text`](Self::text), or add it to a [`Registry`] of yours as a [`Collector`].
 #[derive(Clone)]

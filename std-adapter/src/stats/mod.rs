@@ -1,6 +1,6 @@
 //! The nodes that an engine records into.
 
-mod detour;
+mod contention;
 mod stripe;
 mod striped;
 

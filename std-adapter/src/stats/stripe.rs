@@ -13,7 +13,7 @@ use std::{
 
 use leapstat::Node;
 
-use super::detour::Detour;
+use super::contention::Contention;
 
 /// How many stripes an engine can have in all, at 4 KiB each.
 const MAX_STRIPES: usize = 256;
@@ -33,7 +33,7 @@ pub(super) struct Stripe {
 pub(super) struct Signs {
     last_thread: AtomicU32,
     /// Whether to go elsewhere, for a stripe that is not the pool's.
-    pub(super) detour: Detour,
+    pub(super) contention: Contention,
 }
 
 impl Stripe {

@@ -41,7 +41,7 @@ impl StripedNode {
             return self.pool.pick(set, visitor);
         }
         if self.own.changes_hands(visitor) {
-            self.own.signs.detour.note_handover(&self.pool, now);
+            self.own.signs.contention.note_handover(&self.pool, now);
         }
         StripeId::OWN
     }
@@ -57,7 +57,7 @@ impl StripedNode {
 
     #[inline]
     fn set(&self) -> Option<SetId> {
-        self.own.signs.detour.set()
+        self.own.signs.contention.set()
     }
 }
 

@@ -114,12 +114,12 @@ impl<const CAPACITY: usize> Circuit for Breaker<Owner, CAPACITY> {
     }
 }
 
-pub(super) struct Edition {
+pub(super) struct Revision {
     pub(super) policy: BreakerPolicy,
     pub(super) circuit: Box<dyn Circuit>,
 }
 
-impl Edition {
+impl Revision {
     fn new(policy: BreakerPolicy, owner: Owner) -> Self {
         let circuit: Box<dyn Circuit> = match policy.window().buckets() {
             ..=USUAL_BUCKETS => Box::new(Breaker::<_, USUAL_BUCKETS>::with_observer(policy, owner)),
@@ -130,10 +130,10 @@ impl Edition {
 }
 
 /// One key's breaker, through all changes of its settings.
-pub(super) struct Editions {
-    first: Edition,
+pub(super) struct LiveBreaker {
+    first: Revision,
     /// Apart from the first, as most breakers are never edited and this is slower to read.
-    latest: OnceLock<Box<ArcSwap<Edition>>>,
+    latest: OnceLock<Box<ArcSwap<Revision>>>,
     owner: Owner,
     /// An operator's choice, as a position in [`HELD`]. Relaxed: it publishes nothing.
     held: AtomicU8,
@@ -142,10 +142,10 @@ pub(super) struct Editions {
 const HELD: [Option<BreakerState>; 3] =
     [None, Some(BreakerState::Open), Some(BreakerState::Closed)];
 
-impl Editions {
+impl LiveBreaker {
     pub(super) fn new(policy: BreakerPolicy, owner: Owner) -> Self {
         Self {
-            first: Edition::new(policy, owner.clone()),
+            first: Revision::new(policy, owner.clone()),
             latest: OnceLock::new(),
             owner,
             held: 0.into(),
@@ -158,7 +158,7 @@ impl Editions {
     }
 
     #[inline]
-    pub(super) fn with<R>(&self, work: impl FnOnce(&Edition) -> R) -> R {
+    pub(super) fn with<R>(&self, work: impl FnOnce(&Revision) -> R) -> R {
         match self.latest.get() {
             None => work(&self.first),
             Some(latest) => work(&latest.load()),
@@ -178,17 +178,17 @@ impl Editions {
             Some(_) => return Err(Refusal::new(Reason::Breaker, Retry::Unknown)),
             None => {}
         }
-        if self.with(|edition| edition.policy != *policy) {
+        if self.with(|revision| revision.policy != *policy) {
             self.edit(*policy, now);
         }
-        self.with(|edition| judge(&*edition.circuit)).map(Some)
+        self.with(|revision| judge(&*revision.circuit)).map(Some)
     }
 
-    /// The new edition starts without counts, in the state of the old one.
+    /// The new revision starts without counts, in the state of the old one.
     #[cold]
     fn edit(&self, policy: BreakerPolicy, now: Instant) {
-        let after = |old: &Edition| {
-            let new = Edition::new(policy, self.owner.clone());
+        let after = |old: &Revision| {
+            let new = Revision::new(policy, self.owner.clone());
             new.circuit.inherit(old.circuit.legacy(), now);
             Arc::new(new)
         };
@@ -212,19 +212,19 @@ impl Editions {
 
 /// Saved as its state, and an operator's choice.
 #[cfg(feature = "persist")]
-impl Editions {
+impl LiveBreaker {
     pub(super) fn save(&self, writer: &mut Writer<'_>) {
-        self.with(|edition| edition.circuit.save(writer));
+        self.with(|revision| revision.circuit.save(writer));
         writer.put(self.held.load(Relaxed).into());
     }
 
     pub(super) fn restore(&self, reader: &mut Reader<'_>) {
-        self.with(|edition| edition.circuit.restore(reader));
+        self.with(|revision| revision.circuit.restore(reader));
         self.hold(HELD.get(reader.get() as usize).copied().flatten());
     }
 
     pub(super) fn saved_site(&self) -> Option<(&str, Option<&str>)> {
-        let is_closed = self.with(|edition| edition.circuit.state()) == BreakerState::Closed;
+        let is_closed = self.with(|revision| revision.circuit.state()) == BreakerState::Closed;
         (!is_closed || self.held().is_some())
             .then_some((&*self.owner.resource, self.owner.origin.as_deref()))
     }

@@ -9,7 +9,7 @@ use leapstat::{
 pub use live::BreakerChange;
 pub(crate) use live::{BreakerListener, contain};
 
-use self::live::{Editions, Owner};
+use self::live::{LiveBreaker, Owner};
 use super::kind::{Fading, prelude::*};
 #[cfg(feature = "toml")]
 use crate::terms::{file::ParseError, toml::Table};
@@ -21,7 +21,7 @@ use crate::{
 const USUAL_BUCKETS: usize = 4;
 const MAX_BUCKETS: usize = 20;
 
-type Live = Fading<Editions>;
+type Live = Fading<LiveBreaker>;
 
 impl Kind for BreakerPolicy {
     type Hold = Option<BreakerHold>;
@@ -83,26 +83,26 @@ impl Kind for BreakerPolicy {
             origin: site.origin.map(short),
             listeners: site.listeners.clone(),
         };
-        Some(Live::object(Editions::new(*self, owner)))
+        Some(Live::object(LiveBreaker::new(*self, owner)))
     }
 
     fn look(&self, state: State<'_>, call: &Call) -> Result<(), Refusal> {
-        let editions = &state.object::<Live>().limit;
-        editions
+        let breaker = &state.object::<Live>().limit;
+        breaker
             .judge(self, call.arrival(), |circuit| circuit.peek(call))
             .map(drop)
     }
 
     fn take(&self, state: State<'_>, call: &Call) -> Result<(Self::Hold, Wait), Refusal> {
-        let editions = state.object::<Live>().used(call.arrival());
-        let taken = editions.judge(self, call.arrival(), |circuit| circuit.acquire(call))?;
+        let breaker = state.object::<Live>().used(call.arrival());
+        let taken = breaker.judge(self, call.arrival(), |circuit| circuit.acquire(call))?;
         Ok((taken.map(|(hold, _)| hold), Wait::NONE))
     }
 
     fn notify(&self, state: State<'_>, hold: &mut Self::Hold, call: &Call, notice: Notice) {
         if let (Some(hold), Notice::GivenUp(exit)) = (hold, notice) {
-            let editions = state.object::<Live>().used(exit.time());
-            editions.with(|edition| edition.circuit.notify(hold, call, notice));
+            let breaker = state.object::<Live>().used(exit.time());
+            breaker.with(|revision| revision.circuit.notify(hold, call, notice));
         }
     }
 
@@ -111,9 +111,9 @@ impl Kind for BreakerPolicy {
             Outcome::Finished(exit) => exit.time(),
             _ => call.arrival(),
         };
-        let editions = state.object::<Live>().used(end);
+        let breaker = state.object::<Live>().used(end);
         if let Some(hold) = hold {
-            editions.with(|edition| edition.circuit.release(hold, call, outcome));
+            breaker.with(|revision| revision.circuit.release(hold, call, outcome));
         }
     }
 
@@ -127,7 +127,7 @@ impl Kind for BreakerPolicy {
 
     fn is_idle(&self, state: State<'_>, now: Instant) -> bool {
         let live = state.object::<Live>();
-        let memory = live.limit.with(|edition| edition.policy.memory());
+        let memory = live.limit.with(|revision| revision.policy.memory());
         live.limit.held().is_none() && live.has_faded(memory, now)
     }
 
@@ -136,10 +136,10 @@ impl Kind for BreakerPolicy {
     }
 
     fn breaker_state(&self, state: State<'_>) -> Option<BreakerState> {
-        let editions = &state.object::<Live>().limit;
-        editions
+        let breaker = &state.object::<Live>().limit;
+        breaker
             .held()
-            .or_else(|| Some(editions.with(|edition| edition.circuit.state())))
+            .or_else(|| Some(breaker.with(|revision| revision.circuit.state())))
     }
 
     #[cfg(feature = "persist")]

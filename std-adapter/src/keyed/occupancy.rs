@@ -77,7 +77,7 @@ struct PageRecord<T> {
     swept: Instant,
 }
 
-pub(super) struct Books<T> {
+pub(super) struct Occupancy<T> {
     caps: Caps,
     /// By the address of the table, which its pages' records keep alive.
     pools: HashMap<usize, [Pool; 2]>,
@@ -117,7 +117,7 @@ impl Shape {
     }
 }
 
-impl<T: Table> Books<T> {
+impl<T: Table> Occupancy<T> {
     pub(super) fn new(caps: Caps) -> Self {
         Self {
             caps,

@@ -13,15 +13,15 @@ use super::stripe::{SetId, StripePool};
 const CONTENDED_HANDOVERS: u32 = 64;
 
 #[derive(Default)]
-pub(super) struct Detour {
+pub(super) struct Contention {
     /// One more than a [`SetId`], once the pool has lent one. Its store releases and its load
     /// acquires, which publishes the set's stripes.
     set: AtomicU8,
     /// `period:24 | handovers:8`. Relaxed: a lost update only delays striping.
-    contention: AtomicU32,
+    handovers: AtomicU32,
 }
 
-impl Detour {
+impl Contention {
     #[inline]
     pub(super) fn set(&self) -> Option<SetId> {
         self.set.load(Acquire).checked_sub(1).map(SetId)
@@ -31,13 +31,13 @@ impl Detour {
     #[cold]
     pub(super) fn note_handover(&self, pool: &StripePool, now: Instant) {
         let period = ((now.as_micros() >> 15) as u32) << u8::BITS;
-        let so_far = self.contention.load(Relaxed).wrapping_sub(period);
+        let so_far = self.handovers.load(Relaxed).wrapping_sub(period);
         let handovers = if so_far < CONTENDED_HANDOVERS {
             so_far + 1
         } else {
             1
         };
-        self.contention.store(period + handovers, Relaxed);
+        self.handovers.store(period + handovers, Relaxed);
 
         if handovers == CONTENDED_HANDOVERS
             && let Some(set) = pool.lend()

@@ -210,10 +210,10 @@ fn calls_run_in_time_order_and_ties_in_input_order() {
 /// Long enough for several batches, which several threads parse.
 #[test]
 fn a_long_log_keeps_the_numbers_of_its_lines_and_rows() {
-    let is_bad = |line: u32| line % 9_000 == 0;
+    let is_bad = |line: u32| line.is_multiple_of(9_000);
     let line = |line: u32| match line {
         _ if is_bad(line) => "noise\n".into(),
-        _ if line % 7 == 0 => format!("{}\n", LINE.replace("/a", "/closed")),
+        _ if line.is_multiple_of(7) => format!("{}\n", LINE.replace("/a", "/closed")),
         _ => format!("{LINE}\n"),
     };
     let folder = Folder::new()

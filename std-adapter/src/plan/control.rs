@@ -81,8 +81,8 @@ pub enum ControlError {
     /// The engine has no room for these keys, so they share a state with others.
     #[error("these keys share their state with others, as the engine is full")]
     Shared,
-    /// It is a fleet rule, and the fleet's server has not answered. A reset may yet reach it.
-    #[error("the fleet's server has not answered")]
+    /// It is a fleet rule, and the fleet's server is unavailable. A reset may yet reach it.
+    #[error("the fleet's server is unavailable; `Engine::fleet_status` says why")]
     Unreachable,
 }
 

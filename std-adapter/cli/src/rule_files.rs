@@ -1,5 +1,7 @@
 //! Loads the rule files that a command names.
 
+use std::path::Path;
+
 use anyhow::{Result, bail};
 use leapstat_std::{
     Rule,
@@ -17,7 +19,7 @@ type ImportFn = fn(&Importer, &str) -> Result<Import, ParseError>;
 pub(crate) fn load(files: &RuleFiles) -> Result<Vec<Rule>> {
     let mut all = Vec::new();
     for path in &files.rules {
-        all.extend(rules::read_toml(path)?);
+        all.extend(read_toml(path)?);
     }
 
     let with_fleet = |instances| Importer::new().with_fleet(instances);
@@ -56,4 +58,15 @@ pub(crate) fn load(files: &RuleFiles) -> Result<Vec<Rule>> {
     }
     console::warn(format_args!("skipped as not supported:{unsupported}"));
     Ok(all)
+}
+
+fn read_toml(path: &Path) -> Result<Vec<Rule>> {
+    let extension = path.extension().unwrap_or_default();
+    match rules::read_toml(path) {
+        Err(error) if extension.eq_ignore_ascii_case("json") && path.is_file() => bail!(
+            "{error}\nFor Sentinel's rules, name their kind: --sentinel-flow, --sentinel-degrade, \
+             --sentinel-system, --sentinel-param or --sentinel-authority."
+        ),
+        read => Ok(read?),
+    }
 }

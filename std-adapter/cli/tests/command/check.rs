@@ -77,6 +77,18 @@ fn a_bad_file_is_an_error_with_its_line() {
 }
 
 #[test]
+fn sentinels_rules_given_as_toml_are_told_their_option() {
+    let json = r#"[{"resource": "r", "count": 1}]"#;
+    let folder = Folder::new().with("flow.JSON", json).with("bad.toml", "=");
+    for part in ["line 1: not valid TOML", "--sentinel-flow"] {
+        folder.run("check flow.JSON").fails(part);
+    }
+    for command in ["check bad.toml", "check none.json"] {
+        assert!(!folder.run(command).stderr.contains("--sentinel"));
+    }
+}
+
+#[test]
 fn a_limit_that_an_origin_loses_is_a_warning_also_across_files() {
     let rule = |keys: &str| format!("[[rule]]\nresource = 'r'\n{keys}");
     let folder = Folder::new()

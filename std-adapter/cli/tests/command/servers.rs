@@ -49,7 +49,8 @@ fn the_slow_request_arrives_first_and_holds_its_place() {
         let has_row = |part: &str| table.lines().any(|row| row.contains(part));
         assert!(has_row("/users/{id},2001:db8::/64,1,"), "{log}: {table}");
         assert!(has_row(",127.0.0.1,1,0,1,1,"), "{log}: {table}");
-        let is_slow = |time: &&str| (1_200.0..1_230.0).contains(&time.parse().unwrap());
+        let logged = if log == "traefik" { 1_220.0 } else { 1_200.0 };
+        let is_slow = |time: &&str| (logged..logged + 10.0).contains(&time.parse().unwrap());
         assert!(
             column(&table, "rt_ms").iter().any(is_slow),
             "{log}: {table}"

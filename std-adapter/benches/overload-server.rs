@@ -1,15 +1,17 @@
 //! An axum server with a pool of 8 workers, at 4 times its capacity, with and without the adaptive
 //! rule. Then what the rule adds to a call, beside a fixed limit.
 
+#[path = "peers/harness.rs"]
+mod harness;
+
 use std::{
-    hint::black_box,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use axum::{Router, body::Body, routing::get};
 use hyper_util::{client::legacy::Client, rt::TokioExecutor};
-use leapstat_std::{Engine, Policy, Resource, Rule, middleware::LimitLayer, rules::Adaptive};
+use leapstat_std::{Engine, Entry, Policy, Rule, middleware::LimitLayer, rules::Adaptive};
 use tokio::{
     net::TcpListener,
     runtime::Runtime,
@@ -17,6 +19,8 @@ use tokio::{
     task::JoinSet,
     time::{interval, sleep, timeout},
 };
+
+use crate::harness::{Work, medians};
 
 const WORKERS: usize = 8;
 const WORK: Duration = Duration::from_millis(40);
@@ -46,11 +50,17 @@ fn main() {
     }
 
     for threads in [1, 2] {
-        let [fixed, adaptive] = costs(threads);
-        let ratio = adaptive / fixed;
-        println!(
-            "entry and exit on {threads} threads: {adaptive:.0} ns, fixed {fixed:.0} ns, {ratio:.2} times"
-        );
+        let works = [
+            calls("fixed", Policy::Concurrency(20), threads),
+            calls("adaptive", Adaptive::new().into(), threads),
+        ];
+        let times = medians(&works);
+        for (work, nanos) in works.iter().zip(&times) {
+            let (label, ratio) = (work.label, nanos / times[0]);
+            println!(
+                "entry and exit on {threads} threads, {label}: {nanos:.0} ns, {ratio:.2} times"
+            );
+        }
     }
 }
 
@@ -90,24 +100,11 @@ async fn load(rules: &[Rule], gap: Duration, length: Duration) -> Vec<Duration> 
     times
 }
 
-/// Nanoseconds a call on each thread, under a fixed and an adaptive limit. Each is the median of 41
-/// turns, taken alternately so that changes in the machine's speed hit both alike.
-fn costs(threads: usize) -> [f64; 2] {
-    const CALLS: u32 = 200_000;
-    let resources = [Policy::Concurrency(20), Adaptive::new().into()].map(|policy| {
-        let engine = Engine::with_rules([Rule::new("r", policy)]).expect("the rule is valid");
-        engine.resource("r")
-    });
-    let turn = |resource: &Resource| {
-        let call = |_| black_box(resource.enter()).expect("there is room").finish();
-        let calls = || (0..CALLS).for_each(call);
-        let start = Instant::now();
-        std::thread::scope(|scope| (0..threads).for_each(|_| drop(scope.spawn(calls))));
-        start.elapsed()
-    };
-    let mut rounds = [(); 41].map(|()| resources.each_ref().map(turn));
-    [0, 1].map(|limit| {
-        rounds.sort_unstable_by_key(|round| round[limit]);
-        rounds[rounds.len() / 2][limit].as_nanos() as f64 / f64::from(CALLS)
+/// Entry and exit under `policy`.
+fn calls(label: &'static str, policy: Policy, threads: usize) -> Work<'static> {
+    let engine = Engine::with_rules([Rule::new("r", policy)]).expect("the rule is valid");
+    let resource = engine.resource("r");
+    Work::new(label, threads, move |_| {
+        resource.enter().map(Entry::finish).is_ok()
     })
 }

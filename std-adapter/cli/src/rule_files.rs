@@ -63,10 +63,12 @@ pub(crate) fn load(files: &RuleFiles) -> Result<Vec<Rule>> {
 fn read_toml(path: &Path) -> Result<Vec<Rule>> {
     let extension = path.extension().unwrap_or_default();
     match rules::read_toml(path) {
-        Err(error) if extension.eq_ignore_ascii_case("json") && path.is_file() => bail!(
-            "{error}\nFor Sentinel's rules, name their kind: --sentinel-flow, --sentinel-degrade, \
+        Err(error) if extension.eq_ignore_ascii_case("json") && error.parse_error().is_some() => {
+            bail!(
+                "{error}\nFor Sentinel's rules, name their kind: --sentinel-flow, --sentinel-degrade, \
              --sentinel-system, --sentinel-param or --sentinel-authority."
-        ),
+            )
+        }
         read => Ok(read?),
     }
 }

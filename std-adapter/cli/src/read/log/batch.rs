@@ -3,7 +3,6 @@
 use std::{
     io::{self, BufRead},
     mem,
-    num::NonZero,
     ops::Range,
     sync::mpsc,
     thread,
@@ -38,13 +37,13 @@ pub(super) fn parse_all(
     mut lines: Lines<impl BufRead>,
     mut accept: impl FnMut(u64, Option<&str>, Parsed<'_>) -> Result<(), ReadError>,
 ) -> Result<(), ReadError> {
-    let threads = thread::available_parallelism().map_or(1, NonZero::get);
+    let threads = thread::available_parallelism().map_or(1, |it| it.get().min(MAX_THREADS));
     let (mut batch, mut next) = (Batch::default(), Batch::default());
     batch.refill(format, &mut lines)?;
     while !batch.lines.is_empty() {
         thread::scope(|scope| {
             let (batch, chunks) = (&batch, batch.lines.chunks(CHUNK_LINES));
-            let threads = threads.min(MAX_THREADS).min(chunks.len());
+            let threads = threads.min(chunks.len());
             let start = |first| {
                 let (sender, receiver) = mpsc::channel();
                 let mut own = chunks.clone().skip(first).step_by(threads);

@@ -2,16 +2,17 @@
 
 use std::sync::Arc;
 
-use leapstat_std::{
-    Duration, Engine, INBOUND, ManualClock, Policy, Rule, prometheus::Options, rules::Adaptive,
-};
+use leapstat_std::{Duration, Engine, INBOUND, Policy, Rule, prometheus::Options, rules::Adaptive};
 use tokio::{
     sync::Semaphore,
     task::JoinSet,
     time::{Instant, sleep},
 };
 
-use crate::paused::{engine, ms};
+use crate::{
+    paused::{engine, ms},
+    rig::Rig,
+};
 
 /// Offers 4 times what 8 workers can do for 10 s. Returns how long each served call took, in ms.
 async fn overload(engine: &Engine) -> Vec<u128> {
@@ -72,16 +73,14 @@ async fn a_reload_keeps_the_limit_within_its_new_bounds() {
 
 #[test]
 fn abandoned_calls_lower_the_limit_of_their_own_key() {
-    let clock = Arc::new(ManualClock::new());
-    let engine = Engine::builder().clock(clock.clone()).build();
     let rule = Rule::new("r", Adaptive::new()).per("host");
-    engine.set_rules([rule]).unwrap();
+    let engine = Rig::new([rule]);
     let [down, up] =
         [&[("host", "down")], &[("host", "up")]].map(|keys| engine.call("r").keys(keys));
     for _ in 0..100 {
         let entry = down.clone().enter().unwrap();
         up.clone().enter().unwrap().finish();
-        clock.advance(Duration::SECOND);
+        engine.advance_ms(1_000);
         entry.abandon();
     }
     assert_eq!([down, up].map(|call| call.quotas()[0].limit()), [1, 20]);
@@ -89,16 +88,14 @@ fn abandoned_calls_lower_the_limit_of_their_own_key() {
 
 #[test]
 fn each_of_100_000_keys_has_a_limit_of_its_own_until_it_fades() {
-    let clock = Arc::new(ManualClock::new());
-    let engine = Engine::builder().clock(clock.clone()).build();
     let rule = Rule::new("r", Adaptive::new().with_ceiling(1)).for_each_origin();
-    engine.set_rules([rule]).unwrap();
+    let engine = Rig::new([rule]);
     let enter = |key: u32| engine.call("r").origin(&key.to_string()).enter();
     for keys in [0..100_000, 100_000..200_000] {
         let entries: Vec<_> = keys.clone().map(|key| enter(key).unwrap()).collect();
         assert!(keys.step_by(100).all(|key| enter(key).is_err()));
         drop(entries);
-        clock.advance(Duration::from_secs(120));
+        engine.advance_ms(120_000);
     }
     assert!(engine.key_usage().keys() < 150_000);
 }

@@ -2,8 +2,11 @@
 
 mod adaptive;
 mod files;
+mod layer;
 #[path = "../waiting/paused.rs"]
 mod paused;
 mod priority;
 mod queue;
+#[path = "../engine/rig.rs"]
+mod rig;
 mod system;

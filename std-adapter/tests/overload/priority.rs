@@ -1,15 +1,15 @@
 //! Prioritized calls, under limits without a queue.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::collections::BTreeMap;
 
-use leapstat_std::{Engine, Instant, ManualClock, Policy, Rule, rules::Adaptive};
+use leapstat_std::{Engine, Instant, Policy, Rule, rules::Adaptive};
+
+use crate::rig::Rig;
 
 /// Offers 3 times what `workers` can do, with a fifth prioritized. Returns the share of those that
 /// was admitted, and the share of the capacity that was used.
 fn overload(policy: Policy, workers: usize) -> [f64; 2] {
-    let clock = Arc::new(ManualClock::new());
-    let engine = Engine::builder().clock(clock.clone()).build();
-    engine.set_rules([Rule::new("r", policy)]).unwrap();
+    let Rig { engine, clock } = Rig::new([Rule::new("r", policy)]);
     let mut random = fastrand::Rng::with_seed(1);
     let (mut free_at, mut running) = (vec![0; workers], BTreeMap::new());
     let (mut now, mut admitted, mut prioritized) = (0, 0., [0.; 2]);

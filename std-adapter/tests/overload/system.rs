@@ -1,10 +1,8 @@
 //! The rules on CPU usage and load.
 
-use std::sync::Arc;
+use leapstat_std::{Policy, Ratio, Reason, Rule, rules::LoadAverage};
 
-use leapstat_std::{
-    Duration, Engine, ManualClock, Policy, Ratio, Reason, Rule, rules::LoadAverage,
-};
+use crate::rig::Rig;
 
 #[test]
 fn above_its_threshold_a_rule_admits_only_what_needs_no_queue() {
@@ -13,9 +11,7 @@ fn above_its_threshold_a_rule_admits_only_what_needs_no_queue() {
         (Policy::Cpu(cpu(80)), (cpu(81), load(0.))),
         (Policy::Load(load(4.)), (cpu(0), load(4.01))),
     ] {
-        let clock = Arc::new(ManualClock::new());
-        let engine = Engine::builder().clock(clock.clone()).build();
-        engine.set_rules([Rule::inbound(policy)]).unwrap();
+        let engine = Rig::new([Rule::inbound(policy)]);
         let enter = || engine.call("r").inbound().enter();
         let flood = || Vec::from_iter((0..50).filter_map(|_| enter().ok()));
 
@@ -23,7 +19,7 @@ fn above_its_threshold_a_rule_admits_only_what_needs_no_queue() {
         engine.set_system_usage(cpu(80), load(4.));
         let calls = flood();
         assert_eq!(calls.len(), 50);
-        clock.advance(Duration::from_millis(100));
+        engine.advance_ms(100);
         drop(calls);
 
         engine.set_system_usage(busy.0, busy.1);

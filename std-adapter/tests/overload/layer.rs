@@ -1,0 +1,59 @@
+//! The adaptive rule behind the layer, beside a rate, with callers who give up.
+
+use std::{convert::Infallible, sync::Arc};
+
+use axum::body::Body;
+use http::{Request, Response};
+use leapstat_std::{Rate, Rule, Statistics, middleware::LimitLayer, rules::Adaptive};
+use tokio::{
+    sync::Semaphore,
+    task::JoinSet,
+    time::{sleep, timeout},
+};
+use tower::{Layer, ServiceExt, service_fn};
+
+use crate::paused::{engine, ms};
+
+#[tokio::test(start_paused = true)]
+async fn the_pool_serves_callers_who_are_still_there() {
+    let engine = engine([
+        Rule::inbound(Adaptive::new().with_max_wait(ms(100).into())),
+        Rule::inbound(Rate::per_minute(50)).when("method", ["POST"]),
+    ]);
+    let workers = Arc::new(Semaphore::new(8));
+    let service = LimitLayer::inbound(&engine).layer(service_fn(move |_| {
+        let workers = workers.clone();
+        // The pool finishes its work even if the caller has gone, as a database would.
+        let work = tokio::spawn(async move {
+            let _worker = workers.acquire().await;
+            sleep(ms(32)).await;
+        });
+        async {
+            work.await.unwrap();
+            Ok::<_, Infallible>(Response::new(Body::empty()))
+        }
+    }));
+
+    // 4 times the 2,500 calls that the pool can do in 10 s.
+    let (mut calls, mut random) = (JoinSet::new(), fastrand::Rng::with_seed(1));
+    for _ in 0..10_000 {
+        let method = if random.u8(..5) == 0 { "POST" } else { "GET" };
+        let request = Request::builder().method(method).body(Body::empty());
+        let patience = if random.u8(..50) == 0 { 10 } else { 300 };
+        let answer = timeout(ms(patience), service.clone().oneshot(request.unwrap()));
+        calls.spawn(async move { (method, answer.await.map(|it| it.unwrap().status())) });
+        sleep(ms(1)).await;
+    }
+    let answers = calls.join_all().await;
+    let served = |wanted| {
+        let is_served =
+            |(method, status): &&(_, _)| *method == wanted && *status == Ok(http::StatusCode::OK);
+        answers.iter().filter(is_served).count()
+    };
+    let (reads, writes) = (served("GET"), served("POST"));
+    assert!(reads + writes > 2_500 * 90 / 100, "{reads} and {writes}");
+    assert!((45..=50).contains(&writes), "{writes}");
+    assert!(answers.iter().filter(|it| it.1.is_err()).count() > 50);
+    let inbound = engine.inbound_stats().snapshot(engine.now());
+    assert_eq!(inbound.in_flight(), 0);
+}

@@ -94,7 +94,7 @@ impl EngineBuilder {
 }
 
 /// The metrics of one engine. A resource's counters never go down, whatever is reloaded or evicted.
-/// A rule's restart when its state does.
+/// Those of a rule start again when its state does.
 ///
 /// Serve its [`text`](Self::text), or add it to a [`Registry`] of yours as a [`Collector`].
 #[derive(Clone)]

@@ -17,7 +17,7 @@ BUDGET = 1024
 # What each of these parts of the image calls has a larger one.
 LARGER_BUDGETS = [
     # A slot's need grows with what it joins.
-    ("a slot of four limits and three nodes", "whole_api::slots::call_all", 1152),
+    ("a slot of four limits and three nodes", "whole_api::slots::call_all", 1216),
     # A step of its controller works on a copy of all that it has learnt.
     ("an adaptive limit", "whole_api::limits::call_adaptive", 1408),
 ]

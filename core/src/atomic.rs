@@ -50,10 +50,10 @@ macro_rules! repeat {
 /// Pauses after a lost CAS, so that the winner keeps the cache line for a few more operations.
 #[inline]
 pub(crate) fn back_off() {
-    // Enough for a CPU whose pause is short, such as Ice Lake. A chip without 64-bit atomics has no
+    // Enough for a CPU whose pause takes only ten cycles. A chip without 64-bit atomics has no
     // cache line to fight over.
     const SPINS: u32 = if cfg!(target_has_atomic = "64") {
-        16
+        96
     } else {
         1
     };

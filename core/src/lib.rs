@@ -10,7 +10,7 @@
 //! assert!(UPLINK.try_acquire(2, now).is_ok());
 //!
 //! let refusal = UPLINK.try_acquire(1, now).unwrap_err();
-//! assert_eq!(refusal.retry_after().unwrap().as_millis(), 900);
+//! assert_eq!(refusal.retry_after().unwrap().as_millis(), 1_000);
 //! ```
 //!
 //! Each layer uses only those before it, and each is useful alone.
@@ -57,6 +57,7 @@
 
 #[macro_use]
 mod atomic;
+mod arithmetic;
 
 pub mod leap;
 pub mod limit;

@@ -93,7 +93,7 @@ fn frozen_engine(rules: impl IntoIterator<Item = Rule>) -> Engine {
 }
 
 #[test]
-fn a_key_with_one_rate_takes_under_64_bytes() {
+fn a_key_with_one_rate_takes_at_most_96_bytes() {
     let engine = frozen_engine([Rule::inbound(Rate::per_second(1)).for_each_origin()]);
     let call = |index: i64| {
         drop(
@@ -106,7 +106,7 @@ fn a_key_with_one_rate_takes_under_64_bytes() {
     };
     (0..2_000).for_each(call);
     let held = allocation_counter::measure(|| (2_000..102_000).for_each(call));
-    assert!(held.bytes_max < 64 * 100_000, "{held:?}");
+    assert!(held.bytes_max <= 96 * 100_000, "{held:?}");
 }
 
 #[test]

@@ -98,7 +98,7 @@ typedef struct LEAPSTAT_ALIGNED(8) {
 
 // Stops calls to something that is failing or slow, and probes until it has recovered.
 typedef struct {
-  leapstat_word opaque[22];
+  leapstat_word opaque[23];
 } leapstat_breaker;
 
 // When a breaker opens, and for how long. A field that has a default takes it when it is zero.
@@ -176,7 +176,7 @@ typedef struct {
 
 // A limit on the weight in any span of time, as a duty cycle needs.
 typedef struct {
-  leapstat_word opaque[7];
+  leapstat_word opaque[13];
 } leapstat_rate;
 
 // A token bucket for each sender, in `LEAPSTAT_SENDERS_WORDS(slots)` words that start as zeros. It
@@ -265,14 +265,7 @@ leapstat_status leapstat_pace_init(leapstat_pace *pace,
                                    uint32_t bits);
 
 // Makes an unused limit of `limit` in any span of `window_ms`.
-//
-// It keeps its counts in `LEAPSTAT_RATE_WORDS(buckets)` words, for 1 to 254 buckets of at least
-// 100 us each. It sustains `buckets / (buckets + 1)` of the limit.
-leapstat_status leapstat_rate_init(leapstat_rate *rate,
-                                   uint32_t limit,
-                                   uint32_t window_ms,
-                                   leapstat_word *words,
-                                   size_t word_count);
+leapstat_status leapstat_rate_init(leapstat_rate *rate, uint32_t limit, uint32_t window_ms);
 
 // Counts `weight`, if it fits. If it is refused, `retry_us` is the time until it would.
 leapstat_status leapstat_rate_take(leapstat_rate *rate,

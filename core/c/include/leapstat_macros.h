@@ -13,9 +13,8 @@
 // A `leapstat_concurrency` with so many free places.
 #define LEAPSTAT_CONCURRENCY(places) { (places), { 0, 0 } }
 
-// The length of an array of `leapstat_word`, for so many slots or buckets.
+// The length of an array of `leapstat_word`, for so many slots.
 #define LEAPSTAT_SENDERS_WORDS(slots) (LEAPSTAT_TALKER_WORDS + (slots))
-#define LEAPSTAT_RATE_WORDS(buckets) (2 + (buckets))
 
 // An array of `leapstat_word` and its length. A pointer in place of the array does not compile.
 #define LEAPSTAT_WORDS(array) \

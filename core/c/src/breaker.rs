@@ -66,7 +66,7 @@ impl leapstat_breaker_policy {
 /// Stops calls to something that is failing or slow, and probes until it has recovered.
 #[repr(C)]
 pub struct leapstat_breaker {
-    opaque: [leapstat_word; 22],
+    opaque: [leapstat_word; 23],
 }
 
 impl Opaque for leapstat_breaker {

@@ -87,7 +87,7 @@ pub unsafe extern "C" fn leapstat_exit(
         let outcome = match outcome {
             LEAPSTAT_SUCCESS => Outcome::Finished(Exit::success(arrival, now)),
             LEAPSTAT_FAILURE => Outcome::Finished(Exit::failure(arrival, now)),
-            LEAPSTAT_ABANDONED => Outcome::Abandoned,
+            LEAPSTAT_ABANDONED => Outcome::Abandoned(Some(Exit::unjudged(arrival, now))),
             _ => return Err(LEAPSTAT_BAD_SETTING),
         };
         let end = running.end.take().ok_or(LEAPSTAT_NOT_ENTERED)?;

@@ -72,31 +72,23 @@ static void senders_are_limited_apart_and_the_flooder_is_named(void) {
 }
 
 static void a_rate_holds_in_any_span(void) {
-  static leapstat_word words[LEAPSTAT_RATE_WORDS(60)];
   static leapstat_rate rate;
   const uint64_t second = 1000000;
   uint64_t retry;
   uint32_t room;
 
-  CHECK(leapstat_rate_init(&rate, 36000, 3600000, LEAPSTAT_WORDS(words)) == LEAPSTAT_OK);
+  CHECK(leapstat_rate_init(&rate, 36000, 3600000) == LEAPSTAT_OK);
   CHECK(leapstat_rate_take(&rate, 36001, 0, &retry) == LEAPSTAT_TOO_HEAVY);
   CHECK(leapstat_rate_take(&rate, 35000, 59 * second, NULL) == LEAPSTAT_OK);
-  CHECK(leapstat_rate_available(&rate, 3659 * second, &room) == LEAPSTAT_OK && room == 1000);
-  CHECK(leapstat_rate_take(&rate, 1001, 3659 * second, &retry) == LEAPSTAT_REFUSED);
+  CHECK(leapstat_rate_available(&rate, 3658 * second, &room) == LEAPSTAT_OK && room == 1000);
+  CHECK(leapstat_rate_take(&rate, 1001, 3658 * second, &retry) == LEAPSTAT_REFUSED);
   CHECK(retry == second);
-  CHECK(leapstat_rate_take(&rate, 36000, 3660 * second, NULL) == LEAPSTAT_OK);
+  CHECK(leapstat_rate_take(&rate, 36000, 3659 * second, NULL) == LEAPSTAT_OK);
 
-  CHECK(leapstat_rate_init(&rate, 1, 1000, words, 2) == LEAPSTAT_BAD_SETTING);
-  CHECK(leapstat_rate_init(&rate, 1, 1000, words, 257) == LEAPSTAT_BAD_SETTING);
-  CHECK(leapstat_rate_init(&rate, 1, 0, LEAPSTAT_WORDS(words)) == LEAPSTAT_BAD_SETTING);
-  CHECK(leapstat_rate_init(&rate, 1, 1000, NULL, 4) == LEAPSTAT_NULL_POINTER);
-  CHECK(leapstat_rate_init(NULL, 1, 1000, LEAPSTAT_WORDS(words)) == LEAPSTAT_NULL_POINTER);
+  CHECK(leapstat_rate_init(&rate, 1, 0) == LEAPSTAT_BAD_SETTING);
+  CHECK(leapstat_rate_init(NULL, 1, 1000) == LEAPSTAT_NULL_POINTER);
   CHECK(leapstat_rate_available(&rate, 0, NULL) == LEAPSTAT_NULL_POINTER);
-  CHECK(leapstat_rate_available(&rate, 3660 * second, &room) == LEAPSTAT_OK && room == 0);
-
-  // A second does not divide into sixty.
-  CHECK(leapstat_rate_init(&rate, 7, 1000, LEAPSTAT_WORDS(words)) == LEAPSTAT_OK);
-  CHECK(leapstat_rate_available(&rate, 0, &room) == LEAPSTAT_OK && room == 7);
+  CHECK(leapstat_rate_available(&rate, 3659 * second, &room) == LEAPSTAT_OK && room == 0);
 }
 
 static void a_place_is_given_back_once(void) {
@@ -133,6 +125,7 @@ static void a_breaker_opens_probes_and_closes(void) {
 
   CHECK(leapstat_breaker_init(&breaker, &policy) == LEAPSTAT_OK);
   CHECK(call(&breaker, 0, 0, LEAPSTAT_FAILURE) == LEAPSTAT_CLOSED);
+  CHECK(call(&breaker, 0, 0, LEAPSTAT_SUCCESS) == LEAPSTAT_CLOSED);
   CHECK(call(&breaker, 4000, 4000, LEAPSTAT_FAILURE) == LEAPSTAT_CLOSED);
   CHECK(call(&breaker, 4000, 5000, LEAPSTAT_FAILURE) == LEAPSTAT_OPEN);
   CHECK(leapstat_breaker_enter(&breaker, 6000, &entry, &retry) == LEAPSTAT_REFUSED && retry == 2000);

@@ -14,7 +14,6 @@ static leapstat_bucket_state bucket_state;
 static const leapstat_bucket bucket = {PACE(LIMIT), read_ticks, &bucket_state};
 static leapstat_word sender_words[LEAPSTAT_SENDERS_WORDS(8)];
 static const leapstat_senders senders = {PACE(LIMIT / 2), read_ticks, LEAPSTAT_WORDS(sender_words)};
-static leapstat_word rate_words[LEAPSTAT_RATE_WORDS(4)];
 static leapstat_rate rate;
 static leapstat_concurrency one_at_a_time = LEAPSTAT_CONCURRENCY(1);
 static leapstat_breaker breaker;
@@ -31,7 +30,7 @@ static tally tallies[CONTEXTS];
 
 void race_start(void) {
   leapstat_breaker_policy policy = {.trigger = LEAPSTAT_ERROR_COUNT, .threshold = LIMIT - 1};
-  CHECK(leapstat_rate_init(&rate, LIMIT, 1000, LEAPSTAT_WORDS(rate_words)) == LEAPSTAT_OK);
+  CHECK(leapstat_rate_init(&rate, LIMIT, 1000) == LEAPSTAT_OK);
   CHECK(leapstat_breaker_init(&breaker, &policy) == LEAPSTAT_OK);
   CHECK(leapstat_node_init(&node, 1000) == LEAPSTAT_OK);
 }

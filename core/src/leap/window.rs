@@ -153,16 +153,6 @@ impl BucketLength {
         Instant::from_micros(self.times(number).as_micros())
     }
 
-    /// The time from `now` to the start of a bucket; zero once it has started.
-    #[inline]
-    pub(crate) fn until(self, number: BucketNumber, now: Instant) -> Duration {
-        Duration::from_micros(
-            self.times(number)
-                .as_micros()
-                .saturating_sub(now.as_micros()),
-        )
-    }
-
     #[inline]
     pub(crate) fn contains(self, number: BucketNumber, time: Instant) -> bool {
         time.as_micros()

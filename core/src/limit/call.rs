@@ -7,22 +7,22 @@ use crate::time::{Duration, Instant};
 /// The compiler copies padding in odd pieces, and each such copy stalls a large processor for as
 /// long as a whole rate check takes.
 macro_rules! wide_choice {
-    ($name:ident: $width:ident { $default:ident, $other:ident }) => {
+    ($name:ident: $width:ident { $default:ident, $($other:ident),+ }) => {
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
         #[cfg_attr(feature = "defmt", derive(defmt::Format))]
         #[repr($width)]
         enum $name {
             #[default]
             $default,
-            $other,
+            $($other,)+
         }
     };
 }
 
 wide_choice!(Priority: u16 { Ordinary, Prioritized });
-wide_choice!(Direction: u16 { Outbound, Inbound });
+wide_choice!(Direction: u16 { Outbound, Inbound, Remote });
 wide_choice!(WaitKind: usize { Queued, Borrowed });
-wide_choice!(Verdict: usize { Success, Failure });
+wide_choice!(Verdict: usize { Unknown, Success, Failure });
 
 /// One request to use a resource.
 ///
@@ -68,7 +68,7 @@ impl Call {
         Self { weight, ..self }
     }
 
-    /// May wait for room in a future bucket when a rate limit is full, and is the last to be refused
+    /// May wait for the next room when a rate limit is full, and is the last to be refused
     /// by an [`AdaptiveLimit`](super::AdaptiveLimit).
     #[inline]
     pub const fn prioritized(mut self) -> Self {
@@ -80,6 +80,17 @@ impl Call {
     #[inline]
     pub const fn inbound(mut self) -> Self {
         self.direction = Direction::Inbound;
+        self
+    }
+
+    /// Goes out to a server that limits it too, and that may see it a little late.
+    ///
+    /// Calls that start a window apart can then arrive closer together. So for such a call, a rate
+    /// without buckets has a window that is longer by about 1/32. That margin is at most a second, or
+    /// one step of the rate's own rounding.
+    #[inline]
+    pub const fn remote(mut self) -> Self {
+        self.direction = Direction::Remote;
         self
     }
 
@@ -118,6 +129,12 @@ impl Call {
     pub const fn is_inbound(&self) -> bool {
         matches!(self.direction, Direction::Inbound)
     }
+
+    /// Whether it is [remote](Self::remote).
+    #[inline]
+    pub const fn is_remote(&self) -> bool {
+        matches!(self.direction, Direction::Remote)
+    }
 }
 
 /// How long an admitted call must wait, from its arrival, before it starts.
@@ -155,7 +172,7 @@ impl Wait {
         self.duration
     }
 
-    /// Whether the call has taken room in a future bucket.
+    /// Whether the call has taken room that a rate has yet to free.
     #[inline]
     pub const fn is_borrowed(self) -> bool {
         matches!(self.kind, WaitKind::Borrowed)
@@ -185,8 +202,6 @@ pub enum Notice {
     Started,
     /// At this time its true weight has turned out to be this. It comes at most once.
     Settled(u32, Instant),
-    /// It is about to be [abandoned](Outcome::Abandoned), having run for as long as this says.
-    GivenUp(Exit),
 }
 
 /// How an admitted call ended.
@@ -198,12 +213,14 @@ pub enum Outcome {
     /// Its quota or its turn is given back.
     Cancelled,
     /// It started, and was given up without a result. It is neither a success nor a failure.
-    Abandoned,
+    ///
+    /// It has an [unjudged](Exit::unjudged) exit, unless its time is unknown or tells nothing.
+    Abandoned(Option<Exit>),
     /// It ran to its end.
     Finished(Exit),
 }
 
-/// The result of a call that ran to its end.
+/// When a call ended, how long it took, and whether it went well.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Exit {
@@ -232,6 +249,15 @@ impl Exit {
         }
     }
 
+    /// Work that ran from `start` to `end`, and of which nobody has said whether it succeeded.
+    #[inline]
+    pub fn unjudged(start: Instant, end: Instant) -> Self {
+        Self {
+            verdict: Verdict::Unknown,
+            ..Self::success(start, end)
+        }
+    }
+
     /// When it ended.
     #[inline]
     pub const fn time(&self) -> Instant {
@@ -244,7 +270,13 @@ impl Exit {
         self.response_time
     }
 
-    /// Whether it failed.
+    /// Whether it is known to have succeeded.
+    #[inline]
+    pub const fn is_success(&self) -> bool {
+        matches!(self.verdict, Verdict::Success)
+    }
+
+    /// Whether it is known to have failed.
     #[inline]
     pub const fn is_failure(&self) -> bool {
         matches!(self.verdict, Verdict::Failure)

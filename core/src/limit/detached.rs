@@ -8,7 +8,7 @@ use crate::{
     time::Instant,
 };
 
-pub use super::{adaptive::Bounds, monthly::PerMonth, places::Places};
+pub use super::{adaptive::Bounds, monthly::PerMonth, places::Places, rate::Meter};
 
 /// One word of state: the hardware's atomic, an emulation, or loom's.
 pub type Word = crate::atomic::AtomicU64;

@@ -35,7 +35,7 @@ pub struct MonthlyLimit {
 /// Which month of a [`MonthlyLimit`] a call was counted in. Dropping it keeps the call counted.
 #[derive(Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct MonthHold(Month);
+pub struct MonthHold(Term);
 
 /// The settings of a [`Detached`] monthly limit: its number.
 #[derive(Clone, Copy, Debug)]
@@ -76,25 +76,33 @@ impl Month {
     }
 }
 
-/// The newest month that has been seen, and its weight: `month:32 | count:32`.
+/// A month, or what is left of it after so many resets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+struct Term {
+    month: Month,
+    resets: u16,
+}
+
+/// The newest term that has been seen, and its weight: `resets:16 | month:16 | count:32`.
 ///
 /// Its accesses are relaxed: it is the whole state, and publishes nothing.
 #[derive(Clone, Copy)]
-struct Tally(Month, u32);
+struct Tally(Term, u32);
 
 impl Tally {
     /// A late call counts in the newest month.
     fn at(word: u64, month: Month) -> Self {
-        let newest = Month((word >> u32::BITS) as u32);
-        if month > newest {
-            Self(month, 0)
-        } else {
-            Self(newest, word as u32)
-        }
+        let newest = Month(((word >> 32) as u16).into());
+        let term = Term {
+            month: month.max(newest),
+            resets: (word >> 48) as u16,
+        };
+        Self(term, if month > newest { 0 } else { word as u32 })
     }
 
     fn with_count(self, count: u32) -> u64 {
-        u64::from(self.0.0) << u32::BITS | u64::from(count)
+        u64::from(self.0.resets) << 48 | u64::from(self.0.month.0) << 32 | u64::from(count)
     }
 }
 
@@ -107,17 +115,28 @@ fn recount(words: &[Word], month: Month, count: impl Fn(Tally) -> Option<u32>) {
     }
 }
 
+/// Starts a new term with `count`, so that refunds from the old one give nothing.
+fn restart(words: &[Word], month: Month, count: u32) {
+    let next = |word| {
+        let resets = Tally::at(word, month).0.resets.wrapping_add(1);
+        Some(Tally(Term { month, resets }, 0).with_count(count))
+    };
+    if let Some(word) = words.first() {
+        let _ = word.fetch_update(Relaxed, Relaxed, next);
+    }
+}
+
 impl MonthHold {
     fn refund(&self, words: &[Word], weight: u32) {
-        recount(words, self.0, |Tally(month, count)| {
-            (month == self.0).then(|| count.saturating_sub(weight))
+        recount(words, self.0.month, |Tally(term, count)| {
+            (term == self.0).then(|| count.saturating_sub(weight))
         });
     }
 }
 
 impl PerMonth {
     /// The count with `call`, if that fits.
-    fn admit(&self, Tally(month, count): Tally, call: &Call) -> Result<u32, Refusal> {
+    fn admit(&self, Tally(Term { month, .. }, count): Tally, call: &Call) -> Result<u32, Refusal> {
         let retry = match count.checked_add(call.weight()) {
             Some(count) if count <= self.0 || call.weight() == 0 => return Ok(count),
             _ if call.weight() > self.0 || month.end() == Instant::MAX => Retry::Never,
@@ -180,22 +199,19 @@ impl Detached for PerMonth {
     }
 
     fn refill(&self, words: &[Word], now: Instant) {
-        recount(words, Month::of(now), |_| Some(0));
+        restart(words, Month::of(now), 0);
     }
 
     fn save(&self, words: &[Word], writer: &mut Writer<'_>) {
         let word = words.first().map_or(0, |word| word.load(Relaxed));
-        let Tally(month, count) = Tally::at(word, Month(0));
-        writer.put(month.0.into());
+        let Tally(term, count) = Tally::at(word, Month(0));
+        writer.put(term.month.0.into());
         writer.put(count.into());
     }
 
     fn restore(&self, words: &[Word], reader: &mut Reader<'_>) {
         let month = Month(reader.get_up_to(Month::of(Instant::MAX).0));
-        let count = reader.get_up_to(u32::MAX);
-        if let Some(word) = words.first() {
-            word.store(Tally(month, 0).with_count(count), Relaxed);
-        }
+        restart(words, month, reader.get_up_to(u32::MAX));
     }
 
     fn is_idle(&self, words: &[Word], now: Instant) -> bool {

@@ -58,7 +58,7 @@ impl<'a, C: Check> Permit<'a, C> {
 impl<C: Check> Drop for Permit<'_, C> {
     #[inline]
     fn drop(&mut self) {
-        self.end(Outcome::Abandoned);
+        self.end(Outcome::Abandoned(None));
     }
 }
 

@@ -103,10 +103,18 @@ impl Curve {
 
 impl WarmUp {
     const_fn! {
-        /// A cold limit that rises to `limit` a second.
+        /// A cold limit that rises to `limit` in any second.
         pub const fn new(limit: u32, period: Duration) -> Self {
             let rate = Rate::per_second(limit).with_max_wait(Duration::ZERO);
-            Self::around(RateLimit::new(rate), period)
+            Self::around(RateLimit::unused(&rate), period)
+        }
+    }
+
+    const_fn! {
+        /// A cold limit that rises to `limit` in each two buckets of 500 ms, as Sentinel's does.
+        pub const fn in_buckets(limit: u32, period: Duration) -> Self {
+            let rate = Rate::over(limit, const { Window::new(Duration::SECOND, 2) });
+            Self::around(RateLimit::unused(&rate.with_max_wait(Duration::ZERO)), period)
         }
     }
 }

@@ -3,7 +3,7 @@
 //! | Bytes | Field |
 //! |---|---|
 //! | 2 | `LS` |
-//! | 1 | the version, 1 |
+//! | 1 | the [`Version`] |
 //! | 4 | the CRC-32 of all that follows |
 //! | 4 | the length of the state |
 //! | 4 | the [`Shape`] |
@@ -14,11 +14,21 @@ use super::{RestoreError, SaveError, State, crc};
 use crate::time::{Clock, Duration, Instant};
 
 const MAGIC: [u8; 2] = *b"LS";
-const VERSION: u8 = 1;
 const HEADER_BYTES: usize = 23;
 
 /// Marks a byte of a number that is not its last.
 const MORE: u8 = 0x80;
+
+/// The versions of the form, which differ only in what a rate limit and a breaker save.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Version {
+    One = 1,
+    Two = 2,
+}
+
+impl Version {
+    pub(super) const LATEST: Self = Self::Two;
+}
 
 /// The kinds of state. The numbers are part of the form.
 #[derive(Clone, Copy)]
@@ -39,20 +49,30 @@ pub(crate) enum Kind {
 
 /// A checksum of the kinds in some state, and of the settings that give it its meaning.
 #[derive(Debug)]
-pub struct Shape(u32);
+pub struct Shape {
+    checksum: u32,
+    version: Version,
+}
 
 impl Shape {
-    pub(super) fn of(state: &(impl State + ?Sized)) -> Self {
-        let mut shape = Self(0);
+    pub(super) fn of(state: &(impl State + ?Sized), version: Version) -> Self {
+        let mut shape = Self {
+            checksum: 0,
+            version,
+        };
         state.describe(&mut shape);
         shape
     }
 
+    pub(crate) fn version(&self) -> Version {
+        self.version
+    }
+
     pub(crate) fn add(&mut self, kind: Kind, settings: &[u64]) {
         let add = |shape, setting: &u64| crc::extend(shape, &setting.to_le_bytes());
-        self.0 = settings
+        self.checksum = settings
             .iter()
-            .fold(crc::extend(self.0, &[kind as u8]), add);
+            .fold(crc::extend(self.checksum, &[kind as u8]), add);
     }
 }
 
@@ -81,7 +101,7 @@ impl<'a> Writer<'a> {
     ) -> Result<usize, SaveError> {
         let mut writer = Self::new(bytes, clock.now());
         write(&mut writer);
-        writer.finish(Shape::of(&Kind::Engine), clock.now())
+        writer.finish(Shape::of(&Kind::Engine, Version::LATEST), clock.now())
     }
 
     /// What has expired by this time need not be saved.
@@ -143,9 +163,9 @@ impl<'a> Writer<'a> {
             });
         };
         header[..2].copy_from_slice(&MAGIC);
-        header[2] = VERSION;
+        header[2] = shape.version as u8;
         header[7..11].copy_from_slice(&(state.len() as u32).to_le_bytes());
-        header[11..15].copy_from_slice(&shape.0.to_le_bytes());
+        header[11..15].copy_from_slice(&shape.checksum.to_le_bytes());
         header[15..].copy_from_slice(&time.as_micros().to_le_bytes());
         let checksum = crc::extend(crc::extend(0, &header[7..]), state);
         header[3..7].copy_from_slice(&checksum.to_le_bytes());
@@ -153,14 +173,19 @@ impl<'a> Writer<'a> {
     }
 }
 
-/// The time and the state in a form, which may have other bytes after it.
-pub(super) fn open(mut bytes: &[u8], shape: Shape) -> Result<(Instant, &[u8]), RestoreError> {
+/// Checks that `bytes` start with a form that fits `target`.
+pub(super) fn open<'a>(
+    mut bytes: &'a [u8],
+    target: &(impl State + ?Sized),
+) -> Result<Reader<'a>, RestoreError> {
     if take(&mut bytes) != Ok(MAGIC) {
         return Err(RestoreError::Foreign);
     }
-    if take(&mut bytes)? != [VERSION] {
-        return Err(RestoreError::UnknownVersion);
-    }
+    let version = match take(&mut bytes)? {
+        [1] => Version::One,
+        [2] => Version::Two,
+        _ => return Err(RestoreError::UnknownVersion),
+    };
     let checksum = u32::from_le_bytes(take(&mut bytes)?);
     let fields: [u8; 16] = take(&mut bytes)?;
     let mut rest = fields.as_slice();
@@ -169,13 +194,15 @@ pub(super) fn open(mut bytes: &[u8], shape: Shape) -> Result<(Instant, &[u8]), R
         .and_then(|length| bytes.get(..length))
         .filter(|state| crc::extend(crc::extend(0, &fields), state) == checksum)
         .ok_or(RestoreError::Damaged)?;
-    if u32::from_le_bytes(take(&mut rest)?) != shape.0 {
+    if u32::from_le_bytes(take(&mut rest)?) != Shape::of(target, version).checksum {
         return Err(RestoreError::Mismatched);
     }
-    Ok((
-        Instant::from_micros(u64::from_le_bytes(take(&mut rest)?)),
-        state,
-    ))
+    Ok(Reader {
+        bytes: state,
+        version,
+        saved_at: Instant::from_micros(u64::from_le_bytes(take(&mut rest)?)),
+        elapsed: Duration::ZERO,
+    })
 }
 
 fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], RestoreError> {
@@ -185,21 +212,26 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], RestoreError> {
 }
 
 /// Yields the numbers of a form, and then zeros.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Reader<'a> {
     bytes: &'a [u8],
-    elapsed: Duration,
+    version: Version,
+    saved_at: Instant,
+    pub(super) elapsed: Duration,
 }
 
 impl<'a> Reader<'a> {
-    pub(super) const fn new(bytes: &'a [u8], elapsed: Duration) -> Self {
-        Self { bytes, elapsed }
-    }
+    /// It reads as unused state.
+    pub(super) const EMPTY: Self = Self {
+        bytes: &[],
+        version: Version::LATEST,
+        saved_at: Instant::ZERO,
+        elapsed: Duration::ZERO,
+    };
 
-    /// The time and the state in what [`Writer::for_engine`] has made.
-    pub fn for_engine(bytes: &'a [u8]) -> Result<(Instant, Self), RestoreError> {
-        let (time, state) = open(bytes, Shape::of(&Kind::Engine))?;
-        Ok((time, Self::of_rest(state)))
+    /// The state in what [`Writer::for_engine`] has made.
+    pub fn for_engine(bytes: &'a [u8]) -> Result<Self, RestoreError> {
+        open(bytes, &Kind::Engine)
     }
 
     /// What is still to be read.
@@ -207,9 +239,18 @@ impl<'a> Reader<'a> {
         self.bytes
     }
 
-    /// Goes on with what [`rest`](Self::rest) has returned.
-    pub fn of_rest(bytes: &'a [u8]) -> Self {
-        Self::new(bytes, Duration::ZERO)
+    /// A reader of the same form that goes on with `bytes`.
+    pub fn over<'b>(&self, bytes: &'b [u8]) -> Reader<'b> {
+        Reader { bytes, ..*self }
+    }
+
+    /// The time of the save.
+    pub fn saved_at(&self) -> Instant {
+        self.saved_at
+    }
+
+    pub(crate) fn version(&self) -> Version {
+        self.version
     }
 
     /// The time since the save, for state that is not on the clock.
@@ -240,7 +281,8 @@ impl<'a> Reader<'a> {
 
     /// What [`Writer::put_part`] has appended.
     pub fn get_part(&mut self) -> Self {
-        Self::new(self.get_bytes(), self.elapsed)
+        let bytes = self.get_bytes();
+        self.over(bytes)
     }
 
     /// The next number, or `most` if that is less.

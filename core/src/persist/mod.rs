@@ -7,7 +7,7 @@ mod parts;
 
 pub use error::{RestoreError, SaveError};
 
-pub(crate) use form::{Kind, Shape};
+pub(crate) use form::{Kind, Shape, Version};
 #[doc(hidden)] // For `leapstat-std`, and outside semver.
 pub use form::{Reader, Writer};
 pub(crate) use parts::{State, by_parts};
@@ -25,7 +25,7 @@ use crate::time::{Clock, Duration, ResumableClock};
 /// use leapstat::{Persist, Rate, RateLimit};
 ///
 /// let boot = || (ResumableClock::new(ManualClock::new()), RateLimit::new(Rate::per_hour(10)));
-/// let mut retained = [0; 32];
+/// let mut retained = [0; 80];
 ///
 /// let (clock, uplink) = boot();
 /// uplink.try_acquire(10, clock.now())?;
@@ -46,7 +46,7 @@ pub trait Persist: State {
     ///
     /// This revives a limit that one timestamp from the far future has frozen.
     fn reset(&self) {
-        self.read_state(&mut Reader::new(&[], Duration::ZERO));
+        self.read_state(&mut { Reader::EMPTY });
     }
 
     /// Writes the state and the time to the start of `bytes`, and returns how many it took.
@@ -58,7 +58,7 @@ pub trait Persist: State {
         let mut writer = Writer::new(bytes, clock.now());
         self.write_state(&mut writer);
         // Read again, so that no time in the state is later than the one that is resumed from.
-        writer.finish(Shape::of(self), clock.now())
+        writer.finish(Shape::of(self, Version::LATEST), clock.now())
     }
 
     /// Replaces the state by the one at the start of `bytes`, and moves `clock` on, if it is behind,
@@ -76,9 +76,10 @@ pub trait Persist: State {
         clock: &ResumableClock<impl Clock>,
         downtime: Duration,
     ) -> Result<(), RestoreError> {
-        let (saved_at, state) = form::open(bytes, Shape::of(self))?;
-        clock.resume_from(saved_at + downtime);
-        self.read_state(&mut Reader::new(state, clock.now() - saved_at));
+        let mut reader = form::open(bytes, self)?;
+        clock.resume_from(reader.saved_at() + downtime);
+        reader.elapsed = clock.now() - reader.saved_at();
+        self.read_state(&mut reader);
         Ok(())
     }
 }

@@ -11,7 +11,10 @@ use crate::{
     time::{Duration, Instant},
 };
 
-/// A running call. Dropping it finishes it, as a success unless it was marked as failed.
+/// A running call. End it with [`finish`](Self::finish) or [`fail`](Self::fail).
+///
+/// One that is just dropped, as by `?`, has no verdict. It counts as work done for statistics and
+/// limits, but it is no success to a breaker, and so cannot close one.
 #[must_use = "dropping an entry ends the call at once"]
 pub struct Entry<G: Gate> {
     gate: G,
@@ -81,39 +84,39 @@ impl<G: Gate> Entry<G> {
         }
     }
 
-    /// Makes the call count as an error when it ends.
+    /// Ends the call now, as a success.
     #[inline]
-    pub fn mark_failed(&mut self) {
-        self.progress.set_stage(Stage::Failed);
+    pub fn finish(mut self) {
+        self.progress.set_stage(Stage::Succeeded);
     }
-
-    /// Ends the call now. This is what dropping it does.
-    #[inline]
-    pub fn finish(self) {}
 
     /// Ends the call now, as an error.
     #[inline]
     pub fn fail(mut self) {
-        self.mark_failed();
+        self.progress.set_stage(Stage::Failed);
     }
 
     /// Ends the call without a result, as when its request is cancelled.
     ///
-    /// It releases what it held, and is neither a success nor a failure. If it has run for long
-    /// enough, it counts as slow.
+    /// It releases what it held, and is neither a success nor a failure. A breaker may still find
+    /// that it was slow, or that it [hung](crate::Breaker#calls-that-hang).
     #[inline]
     pub fn abandon(mut self) {
         self.progress.set_stage(Stage::Abandoned);
-        self.notify(Notice::GivenUp(Exit::success(
-            self.progress.since(),
-            self.gate.now(),
-        )));
+    }
+
+    /// Ends a call that says nothing about the resource, such as a malformed request.
+    ///
+    /// It is like [`abandon`](Self::abandon), but is never found slow or hung.
+    #[inline]
+    pub fn dismiss(mut self) {
+        self.progress.set_stage(Stage::Dismissed);
     }
 
     /// Replaces the weight that the call was admitted with, once its true weight is known.
     ///
-    /// A lower one refunds the bucket that was charged, if that is still in the window. A higher
-    /// one is always charged, even past the limit. Only the first settlement counts, and
+    /// A lower one is refunded, if the call is still in the window. A higher one is always charged,
+    /// and past the limit is a [debt](crate::RateLimit#debt). Only the first settlement counts, and
     /// statistics keep the weight that the call was admitted with.
     pub fn settle(&mut self, weight: u32) {
         if self.progress.settle() {
@@ -123,9 +126,8 @@ impl<G: Gate> Entry<G> {
 
     #[inline]
     fn notify(&mut self, notice: Notice) {
-        match &mut self.hold {
-            Some(hold) => self.gate.checks().notify(hold, &self.call, notice),
-            None => self.gate.notify_without_hold(&self.call, notice),
+        if let Some(hold) = &mut self.hold {
+            self.gate.checks().notify(hold, &self.call, notice);
         }
     }
 }
@@ -154,14 +156,17 @@ impl<G: Gate> Drop for Entry<G> {
         let observer = self.gate.observer();
         let outcome = match self.progress.stage() {
             Stage::Waiting => Outcome::Cancelled,
-            Stage::Abandoned => Outcome::Abandoned,
-            stage @ (Stage::Running | Stage::Failed) => {
+            Stage::Dismissed => Outcome::Abandoned(None),
+            stage => {
                 let (since, now) = (self.progress.since(), self.gate.now());
-                Outcome::Finished(if stage == Stage::Failed || self.gate.is_unwinding() {
-                    Exit::failure(since, now)
-                } else {
-                    Exit::success(since, now)
-                })
+                match stage {
+                    Stage::Succeeded => Outcome::Finished(Exit::success(since, now)),
+                    Stage::Abandoned => Outcome::Abandoned(Some(Exit::unjudged(since, now))),
+                    Stage::Running if !self.gate.is_unwinding() => {
+                        Outcome::Finished(Exit::unjudged(since, now))
+                    }
+                    _ => Outcome::Finished(Exit::failure(since, now)),
+                }
             }
         };
         // Recorded first, so that a gauge never shows more calls than a limit has places.

@@ -10,7 +10,7 @@ pub use entry::{Admission, Entry, Waiting};
 pub use observer::Observer;
 
 use crate::{
-    limit::{Call, Check, Notice, Refusal},
+    limit::{Call, Check, Refusal},
     persist::{State, by_parts},
     time::{Clock, Instant},
 };
@@ -36,13 +36,6 @@ pub trait Gate {
     fn is_unwinding(&self) -> bool {
         false
     }
-
-    /// Gets the notices of an entry that has no hold. This is for `leapstat-std`, and outside semver.
-    #[doc(hidden)]
-    #[inline]
-    fn notify_without_hold(&self, call: &Call, notice: Notice) {
-        let _ = (call, notice);
-    }
 }
 
 /// Guards one resource. Entering runs the checks, and tells the observer how the call went.
@@ -61,11 +54,10 @@ pub trait Gate {
 ///     &CLOCK,
 /// );
 ///
-/// let mut entry = FLASH.enter()?;
+/// let entry = FLASH.enter()?;
 /// assert!(FLASH.enter().is_err());
 /// CLOCK.advance(Duration::from_millis(3));
-/// entry.mark_failed();
-/// drop(entry);
+/// entry.fail();
 ///
 /// let window = FLASH.observer().snapshot(CLOCK.now());
 /// assert_eq!(window.get(Metric::Block), 1);

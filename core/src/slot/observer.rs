@@ -87,7 +87,7 @@ impl<const BUCKETS: usize, const SECONDS: usize> Observer for Node<BUCKETS, SECO
                 self.view()
                     .record_finish(call.weight(), elapsed, failed, exit.time());
             }
-            Outcome::Abandoned => self.view().record_leave(),
+            Outcome::Abandoned(_) => self.view().record_leave(),
             Outcome::Cancelled => {
                 self.view().record_queue(wait.duration(), -1);
                 if let Some(loan) = loan(call, wait) {

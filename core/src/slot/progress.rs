@@ -9,23 +9,24 @@ use crate::{
 pub(super) enum Stage {
     Waiting,
     Running,
-    /// Still running, and marked as failed.
+    Succeeded,
     Failed,
     Abandoned,
+    Dismissed,
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Progress {
     wait: Duration,
-    /// `settled:1 | borrowed:1 | stage:2 | since:52`. Small, since entries are moved often.
+    /// `settled:1 | borrowed:1 | stage:3 | since:52`. Small, since entries are moved often.
     word: u64,
 }
 
 impl Progress {
     const STAGE_SHIFT: u32 = 52;
-    const STAGE: u64 = 0b11 << Self::STAGE_SHIFT;
-    const BORROWED: u64 = 1 << 54;
-    const SETTLED: u64 = 1 << 55;
+    const STAGE: u64 = 0b111 << Self::STAGE_SHIFT;
+    const BORROWED: u64 = 1 << 55;
+    const SETTLED: u64 = 1 << 56;
 
     #[inline]
     pub(super) fn new(wait: Wait, stage: Stage, since: Instant) -> Self {
@@ -56,8 +57,10 @@ impl Progress {
         match (self.word & Self::STAGE) >> Self::STAGE_SHIFT {
             0 => Stage::Waiting,
             1 => Stage::Running,
-            2 => Stage::Failed,
-            _ => Stage::Abandoned,
+            2 => Stage::Succeeded,
+            3 => Stage::Failed,
+            4 => Stage::Abandoned,
+            _ => Stage::Dismissed,
         }
     }
 

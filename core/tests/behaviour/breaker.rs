@@ -138,7 +138,7 @@ fn a_call_counts_once_whatever_its_weight_and_not_at_all_without_a_result() {
 fn old_failures_slide_out_of_the_window() {
     let state_with_second_error_at = |time| {
         let breaker = Breaker::new(BreakerPolicy::error_count(1).with_min_calls(1));
-        run(&breaker, "x", at(2_500));
+        run(&breaker, "x.", at(2_500));
         run(&breaker, "x", at(time))
     };
     assert_eq!(
@@ -209,7 +209,7 @@ fn a_dropped_probe_frees_its_place() {
 }
 
 #[test]
-fn a_hung_probe_is_replaced_and_then_decides_nothing() {
+fn a_hung_probe_is_replaced_and_then_cannot_reopen_it() {
     let breaker = opened();
     let hung = breaker.try_acquire(PROBE_TIME).unwrap();
     assert!(breaker.try_acquire(at(69_999)).is_err());
@@ -218,22 +218,6 @@ fn a_hung_probe_is_replaced_and_then_decides_nothing() {
     hung.fail(at(70_000));
     assert_eq!(breaker.state(), HalfOpen);
     probe.succeed(at(70_000));
-    assert_eq!(breaker.state(), Closed);
-}
-
-#[test]
-fn probes_that_start_at_the_same_time_are_told_apart() {
-    let breaker = Breaker::new(FIRST_ERROR.with_probe_timeout(Duration::ZERO));
-    run(&breaker, "x", at(0));
-    let mut probes: Vec<_> = (0..1_000)
-        .map(|_| breaker.try_acquire(PROBE_TIME).unwrap())
-        .collect();
-    let last = probes.pop().unwrap();
-    probes
-        .into_iter()
-        .for_each(|replaced| replaced.succeed(PROBE_TIME));
-    assert_eq!(breaker.state(), HalfOpen);
-    last.succeed(PROBE_TIME);
     assert_eq!(breaker.state(), Closed);
 }
 

@@ -79,7 +79,7 @@ fn a_borrower_meets_every_rule() {
     let (hold, wait) = checks.acquire(&call).unwrap();
     assert_eq!((wait.duration(), wait.is_borrowed()), (ms(100), true));
     assert_eq!(checks.1.in_use(), 1);
-    checks.release(hold, &call, Outcome::Abandoned);
+    checks.release(hold, &call, Outcome::Abandoned(None));
     assert_eq!(checks.1.in_use(), 0);
 }
 

@@ -1,6 +1,7 @@
 //! What the core does for one caller at a time, through its public API and on a manual clock.
 
 mod adaptive;
+mod any_span;
 mod array;
 mod breaker;
 mod combined;
@@ -10,6 +11,7 @@ pub mod models;
 mod monthly;
 mod node;
 mod notices;
+mod outcomes;
 mod pacer;
 mod percentile;
 mod persist;

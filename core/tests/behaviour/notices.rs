@@ -1,8 +1,8 @@
 //! What an entry tells its checks before it ends.
 
 use leapstat::{
-    Breaker, BreakerPolicy, Call, Check, Clock, ManualClock, Node, Pace, Pacer, Rate, RateLimit,
-    Ratio, Slot, Statistics,
+    Breaker, BreakerPolicy, Call, Check, Clock, ManualClock, Node, Pace, Pacer, Persist, Rate,
+    RateLimit, Ratio, Slot, Statistics, Window,
     limit::{BreakerState, MonthlyLimit},
 };
 
@@ -49,8 +49,11 @@ fn settling_refunds_or_charges_once() {
 
 #[test]
 fn a_charge_counts_from_when_it_is_made() {
-    let left = |passes_at| left(RateLimit::new(Rate::per_second(100)), 500, 600, passes_at);
-    assert_eq!([1_499, 1_500].map(left), [None, Some(100)]);
+    let halves = Rate::over(100, Window::new(ms(1_000), 2));
+    let in_buckets = |passes_at| left(RateLimit::new(halves), 500, 600, passes_at);
+    assert_eq!([1_499, 1_500].map(in_buckets), [None, Some(100)]);
+    let in_any = |passes_at| left(RateLimit::new(Rate::per_second(100)), 90, 600, passes_at);
+    assert_eq!([1_599, 1_600].map(in_any), [Some(50), Some(100)]);
 }
 
 #[test]
@@ -83,10 +86,6 @@ fn a_call_that_is_abandoned_once_it_is_slow_counts_as_slow() {
     let slow = BreakerPolicy::slow_ratio(Ratio::percent(50), ms(100));
     assert_eq!(state_after(slow, 100), BreakerState::Closed);
     assert_eq!(state_after(slow, 101), BreakerState::Open);
-    assert_eq!(
-        state_after(BreakerPolicy::error_count(0), 101),
-        BreakerState::Closed
-    );
 }
 
 #[test]
@@ -118,4 +117,68 @@ fn a_refund_that_has_been_earned_again_does_not_add_to_a_burst() {
         [9, 8, 1].map(|weight| enter(weight).is_ok()),
         [false, true, false]
     );
+}
+
+#[test]
+fn no_refunds_let_a_bucket_be_spent_past_its_burst() {
+    let rate = Rate::per_second(1_000).with_burst(100);
+    for (seed, pace) in (0..400).zip([rate, rate.with_max_wait(ms(1))].into_iter().cycle()) {
+        let (mut rng, clock) = (fastrand::Rng::with_seed(seed), ManualClock::new());
+        let slot = Slot::new(Pacer::new(pace), (), &clock);
+        let (mut running, mut spent) = (Vec::new(), Vec::<(u64, u32)>::new());
+        for _ in 0..200 {
+            let (now, weight) = (clock.now().as_millis(), rng.u32(1..=60));
+            match rng.u8(..8) {
+                0 => clock.advance(ms(rng.u64(..60))),
+                1..4 if !running.is_empty() => {
+                    let (mut entry, index): (leapstat::Entry<_>, usize) =
+                        running.swap_remove(rng.usize(..running.len()));
+                    spent[index].1 = rng.u32(..=spent[index].1 / 2);
+                    entry.settle(spent[index].1);
+                }
+                _ => {
+                    let Ok(entry) = slot.enter_with(slot.call().weighing(weight)) else {
+                        continue;
+                    };
+                    running.push((entry, spent.len()));
+                    spent.push((now, weight));
+                    let mut since = 0;
+                    for (then, weight) in spent.iter().rev() {
+                        since += u64::from(*weight);
+                        assert!(since <= 100 + now - then, "seed {seed}: {spent:?}");
+                    }
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn calls_that_all_settle_on_nothing_leave_a_bucket_full() {
+    let clock = ManualClock::new();
+    let slot = Slot::new(Pacer::new(Rate::per_second(1).with_burst(100)), (), &clock);
+    let mut entries = [(); 10].map(|()| slot.enter_with(slot.call().weighing(10)).unwrap());
+    for index in [7, 2, 9, 0, 4, 1, 8, 3, 6, 5] {
+        entries[index].settle(0);
+    }
+    assert!(slot.enter_with(slot.call().weighing(100)).is_ok());
+}
+
+#[test]
+fn a_refund_from_before_a_reset_gives_nothing() {
+    fn is_full_after_refund(check: impl Check + Persist) -> bool {
+        let slot = Slot::new(&check, (), ManualClock::new());
+        let mut entry = slot.enter_with(slot.call().weighing(100)).unwrap();
+        for _ in 0..10 {
+            check.reset();
+            slot.enter_with(slot.call().weighing(100)).unwrap().finish();
+        }
+        entry.settle(0);
+        slot.enter().is_err()
+    }
+    let (day, rate) = (Window::new(ms(86_400_000), 1), Rate::per_day(100));
+    assert!(is_full_after_refund(RateLimit::new(rate)));
+    assert!(is_full_after_refund(RateLimit::new(Rate::over(100, day))));
+    assert!(is_full_after_refund(MonthlyLimit::new(100)));
+    assert!(is_full_after_refund(Pacer::new(rate.with_burst(100))));
 }

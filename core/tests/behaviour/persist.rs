@@ -4,7 +4,7 @@ use std::cell::Cell;
 
 use leapstat::{
     Breaker, BreakerPolicy, Clock, Duration, LeapArray, ManualClock, Metric, Node, Pace, Pacer,
-    Percentiles, Persist, Rate, RateLimit, Ratio, Samples, Slot, Statistics, WarmUp,
+    Percentiles, Persist, Rate, RateLimit, Ratio, Samples, Slot, Statistics, WarmUp, Window,
     limit::{BreakerState, MonthlyLimit},
     persist::RestoreError,
     tick::{BucketState, SenderLimit, Senders, TickBucket, TickPace},
@@ -15,8 +15,9 @@ use crate::{after, at, ms, retry};
 
 const PACE: TickPace = TickPace::new(Pace::per_second(1).with_burst(4), 1_000, 24);
 
-/// Version 1, from `Everything::used`. It must be restored for ever.
-const FROZEN: &[u8] = include_bytes!("saved-v1.bin");
+/// Each version of the form, from `Everything::used`. They must be restored for ever.
+const VERSION_1: &[u8] = include_bytes!("saved-v1.bin");
+const FROZEN: &[u8] = include_bytes!("saved-v2.bin");
 
 fn boot_clock() -> ResumableClock<ManualClock> {
     ResumableClock::new(ManualClock::new())
@@ -102,18 +103,25 @@ fn the_form_has_not_changed() {
 }
 
 #[test]
-fn the_frozen_sample_is_restored() {
+fn the_frozen_samples_are_restored() {
+    // Version 1 knew only the buckets of its calls, so those count as of each bucket's end or the save.
+    assert_restored(VERSION_1, [1_500, 1_900]);
+    assert_restored(FROZEN, [1_000, 1_700]);
+}
+
+/// The rate's first calls leave at the first time, and its others at the second.
+fn assert_restored(sample: &[u8], [first, second]: [u64; 2]) {
     let (all, clock) = (Everything::new(), boot_clock());
-    all.state().restore(FROZEN, &clock, ms(50)).unwrap();
+    all.state().restore(sample, &clock, ms(50)).unwrap();
     let now = clock.now();
     assert_eq!(now, at(950));
 
     assert_eq!(
-        [now, at(1_500)].map(|time| all.limits.0.available(time)),
-        [10, 210]
+        [first - 1, first, second - 1, second].map(|time| all.limits.0.available(at(time))),
+        [10, 210, 210, 300]
     );
     assert_eq!(retry(all.limits.1.reserve(1, now)), after(59_750));
-    assert_eq!(retry(all.limits.2.reserve(1, now)), after(550));
+    assert_eq!(retry(all.limits.2.reserve(1, now)), after(second - 950));
     assert_eq!(all.limits.3.available(now), 40);
     assert_eq!(retry(all.slot.checks().try_acquire(now)), after(9_050));
     assert_eq!(all.slot.observer().minute(now).get(Metric::Exception), 1);
@@ -164,7 +172,7 @@ fn another_window_or_type_is_mismatched_but_another_limit_is_not() {
 
     let errors = [
         RateLimit::new(Rate::per_minute(10)).restore(&bytes, &clock, ms(0)),
-        RateLimit::new(Rate::per_second(10).strict()).restore(&bytes, &clock, ms(0)),
+        RateLimit::new(Rate::over(10, Window::new(ms(1_000), 2))).restore(&bytes, &clock, ms(0)),
         Node::<2, 0>::new().restore(&bytes, &clock, ms(0)),
     ];
     assert_eq!(errors, [Err(RestoreError::Mismatched); 3]);

@@ -1,3 +1,5 @@
+//! A rate over a window of buckets.
+
 use leapstat::{
     Call, Check, Duration, Instant, Limit, Rate, RateLimit, Reason, Window,
     limit::{Outcome, Permit, Retry},
@@ -5,13 +7,17 @@ use leapstat::{
 
 use crate::{after, at, ms, retry};
 
+fn in_halves(limit: u32) -> Rate {
+    Rate::over(limit, Window::new(ms(1_000), 2))
+}
+
 fn per_second(limit: u32) -> RateLimit {
-    RateLimit::new(Rate::per_second(limit))
+    RateLimit::new(in_halves(limit))
 }
 
 /// A limit of 10 a second, all used at time zero.
 fn full(max_wait: Duration) -> RateLimit {
-    let limit = RateLimit::new(Rate::per_second(10).with_max_wait(max_wait));
+    let limit = RateLimit::new(in_halves(10).with_max_wait(max_wait));
     limit.try_acquire(10, at(0)).unwrap();
     limit
 }
@@ -84,7 +90,7 @@ fn the_largest_limit_does_not_overflow() {
 }
 
 #[test]
-fn only_a_strict_rate_holds_over_every_span() {
+fn only_a_strict_window_holds_over_every_span() {
     let busiest_second = |rate| {
         let limit = RateLimit::new(rate);
         let times = (490..3_000).filter(|&time| limit.try_acquire(1, at(time)).is_ok());
@@ -97,8 +103,8 @@ fn only_a_strict_rate_holds_over_every_span() {
         };
         times.iter().map(from).max()
     };
-    assert_eq!(busiest_second(Rate::per_second(10)), Some(20));
-    assert_eq!(busiest_second(Rate::per_second(10).strict()), Some(10));
+    assert_eq!(busiest_second(in_halves(10)), Some(20));
+    assert_eq!(busiest_second(in_halves(10).strict()), Some(10));
 }
 
 #[test]

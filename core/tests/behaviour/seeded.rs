@@ -25,7 +25,7 @@ fn a_node_matches_its_model() {
 
 #[test]
 fn each_limit_matches_its_model() {
-    holds_for_seeds(600, models::limit::check);
+    holds_for_seeds(1_200, models::limit::check);
 }
 
 #[test]

@@ -81,17 +81,21 @@ fn held(slot: &Guarded<'_>) -> (u64, u32) {
 fn an_entry_records_how_it_ends_and_releases_its_place() {
     let success = Outcome::Finished(Exit::success(at(0), at(3)));
     let failure = Outcome::Finished(Exit::failure(at(0), at(3)));
+    let unjudged = Exit::unjudged(at(0), at(3));
     type End = fn(Entry<&Guarded<'_>>);
-    let endings: [(End, _, _); 5] = [
+    let endings: [(End, _, _); 4] = [
         (|entry| entry.finish(), success, [2, 0, 2, 0, 3_000]),
-        (|entry| drop(entry), success, [2, 0, 2, 0, 3_000]),
+        (
+            |entry| drop(entry),
+            Outcome::Finished(unjudged),
+            [2, 0, 2, 0, 3_000],
+        ),
         (|entry| entry.fail(), failure, [2, 0, 2, 2, 3_000]),
         (
-            |mut entry| entry.mark_failed(),
-            failure,
-            [2, 0, 2, 2, 3_000],
+            |entry| entry.abandon(),
+            Outcome::Abandoned(Some(unjudged)),
+            [2, 0, 0, 0, 0],
         ),
-        (|entry| entry.abandon(), Outcome::Abandoned, [2, 0, 0, 0, 0]),
     ];
     for (end, outcome, expected) in endings {
         let clock = ManualClock::new();

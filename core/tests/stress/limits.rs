@@ -91,6 +91,54 @@ fn no_window_exceeds_its_rate() {
     rate(100_000);
 }
 
+/// The same for a rate without buckets, whose spans start anywhere.
+pub(crate) fn any_span(buckets: usize) -> String {
+    const LIMIT: u32 = 33;
+    let length = window(7).length();
+    let limit = RateLimit::new(Rate::new(LIMIT, length).with_max_wait(window(1).length()));
+    let traffic = Traffic::over(0, buckets, 5);
+
+    let admitted = traffic.run(|admitted: &mut Vec<_>, number, now| {
+        let call = Call::at(now).weighing(1 + (number.pow(2) % 7 / 3) as u32);
+        let call = if number % 11 == 0 {
+            call.prioritized()
+        } else {
+            call
+        };
+        match limit.acquire(&call) {
+            Ok((hold, _)) if number % 13 == 0 => limit.release(hold, &call, Outcome::Cancelled),
+            Ok((_, wait)) if wait.is_borrowed() => {
+                admitted.push((now + wait.duration(), now + wait.duration(), call.weight()));
+            }
+            Ok(_) => admitted.push((now, traffic.latest().max(now), call.weight())),
+            Err(_) => {}
+        }
+    });
+
+    // A call is certainly in the spans that end from its latest time until its earliest has left.
+    let changes = admitted
+        .iter()
+        .flatten()
+        .flat_map(|&(earliest, latest, weight)| {
+            let (gone, weight) = (earliest + length, i64::from(weight));
+            [(latest.min(gone), weight), (gone, -weight)]
+        });
+    let mut changes: Vec<_> = changes.collect();
+    changes.sort_unstable();
+    let spans = changes.iter().scan(0, |weight, (_, change)| {
+        *weight += change;
+        Some(*weight)
+    });
+    assert_eq!(spans.clone().max(), Some(LIMIT.into()));
+    let full = spans.filter(|&weight| weight == LIMIT.into()).count();
+    format!("{} calls, {full} of which filled a span", buckets * 5)
+}
+
+#[test]
+fn no_span_exceeds_a_rate_without_buckets() {
+    any_span(100_000);
+}
+
 #[test]
 fn no_two_turns_are_closer_than_the_pace() {
     let interval = Duration::from_micros(250);

@@ -81,6 +81,11 @@ impl Traffic {
         Instant::from_micros(number * BUCKET_MICROS / self.calls_per_bucket)
     }
 
+    /// The time of the latest call that has begun.
+    fn latest(&self) -> Instant {
+        self.time_of(self.next.load(Relaxed).min(self.end) - 1)
+    }
+
     fn last_instant(&self) -> Instant {
         self.time_of(self.end - 1)
     }
@@ -94,9 +99,10 @@ impl Clock for Traffic {
 }
 
 #[test]
-#[ignore = "makes 140 million calls; run it in a release build"]
+#[ignore = "makes 150 million calls; run it in a release build"]
 fn long_run() {
     println!("array: {}", counts::array(10_000));
     println!("node: {}", counts::node(2_000));
     println!("rate: {}", limits::rate(2_500_000));
+    println!("any span: {}", limits::any_span(2_500_000));
 }

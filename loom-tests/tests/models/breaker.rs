@@ -26,7 +26,7 @@ impl BreakerObserver for Changes {
 
 /// A breaker that opens at its second failure, for one bucket, and gives a probe one bucket.
 struct Rig {
-    breaker: Breaker<Changes, 1>,
+    breaker: Breaker<Changes, 2>,
     stalled: Mutex<Option<BreakerHold>>,
     changes: Changes,
 }
@@ -142,7 +142,7 @@ fn one_probe_passes() {
 #[test]
 fn an_abandoned_probe_frees_one_place() {
     Model::new(Rig::probed)
-        .caller(|rig| rig.end_stalled(Outcome::Abandoned))
+        .caller(|rig| rig.end_stalled(Outcome::Abandoned(None)))
         .caller(|rig| rig.enter(1).is_some())
         .caller(|rig| rig.enter(1).is_some())
         .preemptions(2)
@@ -156,16 +156,28 @@ fn an_abandoned_probe_frees_one_place() {
 }
 
 #[test]
-fn a_replaced_probe_does_not_pass_for_one_with_the_same_deadline() {
+fn a_late_good_probe_closes_it_unless_a_later_one_has_failed_first() {
+    Model::new(Rig::probed)
+        .caller(|rig| rig.end_stalled(success()))
+        .caller(|rig| rig.fail(2))
+        .check(|rig, _| {
+            let changes = rig.changes.0.lock().unwrap();
+            assert!(matches!(changes[..], [Open, HalfOpen, Closed | Open]));
+        });
+}
+
+#[test]
+fn slow_failures_that_end_together_all_count_in_a_row() {
     let setup = || {
-        let rig = Rig::probed();
-        drop(rig.breaker.try_acquire(at(2)).unwrap());
+        let policy = policy().with_window(Window::new(span(2), 2));
+        let rig = Rig::with(policy.with_min_calls(3));
+        assert!(rig.fail(0));
         rig
     };
     Model::new(setup)
-        .caller(|rig| rig.end_stalled(success()))
-        .caller(|rig| rig.enter(1).is_some())
-        .check(|rig, _| rig.assert_is(HalfOpen));
+        .caller(|rig| rig.fail(10))
+        .caller(|rig| rig.fail(21))
+        .check(|rig, _| rig.assert_is(Open));
 }
 
 #[test]
@@ -195,14 +207,14 @@ fn whoever_finds_it_closed_finds_it_cleared() {
 }
 
 #[test]
-fn a_replaced_probe_clears_nothing() {
+fn a_late_probe_clears_nothing_once_another_has_closed_it() {
     Model::new(Rig::probed)
         .caller(|rig| rig.end_stalled(success()))
         .caller(|rig| rig.succeed(2) && rig.fail(2))
-        .check(|rig, _| {
+        .check(|rig, admitted| {
             rig.assert_is(Closed);
             rig.fail(2);
-            rig.assert_is(Open);
+            rig.assert_is(if admitted[1] { Open } else { Closed });
         });
 }
 

@@ -46,7 +46,7 @@ fn a_waiter_sees_the_freed_place_or_is_woken() {
         .caller(move |(limit, _, lines, bell)| join(lines, bell) && limit.peek(&call).is_ok())
         .caller(move |(limit, hold, lines, _)| {
             let (hold, _) = hold.lock().unwrap().take().unwrap();
-            limit.release(hold, &call, Outcome::Abandoned);
+            limit.release(hold, &call, Outcome::Abandoned(None));
             lines.nudge(LINE);
             false
         })

@@ -26,7 +26,6 @@ mod table;
 mod tick;
 mod time;
 
-use harness::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use leapstat::{Duration, Instant, Window};
 
 /// Every model's bucket length, so that a bucket's number is its start in seconds.
@@ -43,18 +42,4 @@ fn span(buckets: u64) -> Duration {
 
 fn window(buckets: u64) -> Window {
     Window::new(span(buckets), buckets as usize)
-}
-
-/// Orders two callers in time, but makes nothing else that they wrote visible to each other.
-#[derive(Default)]
-struct Flag(AtomicU32);
-
-impl Flag {
-    fn raise(&self) {
-        self.0.store(1, Relaxed);
-    }
-
-    fn is_raised(&self) -> bool {
-        self.0.load(Relaxed) == 1
-    }
 }

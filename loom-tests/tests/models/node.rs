@@ -72,7 +72,7 @@ fn a_borrower_passes_once_and_a_cancelled_one_never() {
             .caller(move |(node, (call, wait), _)| {
                 node.on_wait(call, *wait);
                 node.on_pass(call, *wait, at(ahead));
-                node.on_exit(call, *wait, Outcome::Abandoned);
+                node.on_exit(call, *wait, Outcome::Abandoned(None));
             })
             .caller(|(node, _, (call, wait))| {
                 node.on_wait(call, *wait);

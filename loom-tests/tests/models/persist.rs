@@ -68,7 +68,7 @@ fn a_save_during_an_advance_puts_each_count_in_its_own_bucket() {
     };
     Model::new(used)
         .caller(|limit| {
-            let mut bytes = [0; 32];
+            let mut bytes = [0; 40];
             limit.save(&ManualClock::new(), &mut bytes).unwrap();
             Some(bytes)
         })

@@ -9,7 +9,7 @@ use harness::Model;
 use leapstat::{
     Admission, Breaker, BreakerPolicy, Call, Check, Clock, ConcurrencyLimit, Duration, Instant,
     LeapArray, Limit, ManualClock, Node, Pace, Pacer, Rate, RateLimit, Slot, Statistics, WarmUp,
-    limit::{Exit, Outcome},
+    limit::{Exit, Notice, Outcome},
     stats::SecondCursor,
 };
 
@@ -82,14 +82,20 @@ fn on_an_array() {
 
 #[test]
 fn on_a_rate_limit() {
-    let nearly_full = || {
-        let limit = RateLimit::new(Rate::over(2, window(3)).with_max_wait(Duration::MAX));
+    fn nearly_full(rate: Rate) -> RateLimit {
+        let limit = RateLimit::new(rate.with_max_wait(Duration::MAX));
         limit.try_acquire(1, at(0)).unwrap();
         limit
-    };
+    }
     let mut operations = limit_operations::<RateLimit>(|limit, now| read(limit.available(now)));
     operations.push(|limit, now| read(limit.reserve(2, now)));
-    none_waits(nearly_full, &operations);
+    operations.push(|limit, now| {
+        let call = Call::at(now).weighing(0);
+        let (mut hold, _) = limit.acquire(&call).unwrap();
+        limit.notify(&mut hold, &call, Notice::Settled(2, now));
+    });
+    none_waits(|| nearly_full(Rate::over(2, window(3))), &operations);
+    none_waits(|| nearly_full(Rate::new(2, span(2))), &operations);
 }
 
 #[test]

@@ -276,8 +276,11 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
 
     /// Starts the call, or puts it in line.
     #[inline(always)]
-    pub(crate) fn join(self) -> Result<Turn<'r>, Refusal> {
+    pub(crate) fn join(mut self) -> Result<Turn<'r>, Refusal> {
         let is_patient = self.is_patient;
+        if is_patient && !self.call.is_inbound() {
+            self.call = self.call.remote();
+        }
         let (resource, facts, call) = self.arrive()?;
         if facts.origin.is_none()
             && !is_patient

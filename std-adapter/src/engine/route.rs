@@ -18,8 +18,8 @@ use crate::{
     stats::StripedNode,
 };
 
-/// A running call. Dropping it finishes it, on any thread: as an error if it was marked as failed
-/// or if a panic drops it, and otherwise as a success.
+/// A running call. Dropping it finishes it, on any thread: as an error if a panic drops it, and
+/// otherwise without a verdict.
 ///
 /// `Entry<'static>` is the owned form, from [`Engine::enter`](crate::Engine::enter) or
 /// [`CallBuilder::owned`](crate::CallBuilder::owned).
@@ -152,10 +152,6 @@ impl Gate for Route<'_> {
     #[inline(always)]
     fn is_unwinding(&self) -> bool {
         thread::panicking() && !self.marks.began_unwinding()
-    }
-
-    fn notify_without_hold(&self, call: &Call, notice: Notice) {
-        self.resource.bound.notify_without_holds(call, notice);
     }
 }
 

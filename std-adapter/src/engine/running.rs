@@ -9,6 +9,9 @@ use super::Entry;
 pub(crate) enum Verdict {
     /// Nothing is known yet, so the call would be abandoned.
     Open,
+    /// The request was at fault, so the call would be dismissed.
+    #[cfg(feature = "tower")]
+    Void,
     Success,
     Failure,
 }
@@ -85,7 +88,9 @@ impl Drop for Running<'_> {
         };
         match self.verdict {
             Verdict::Open => entry.abandon(),
-            Verdict::Success => drop(entry),
+            #[cfg(feature = "tower")]
+            Verdict::Void => entry.dismiss(),
+            Verdict::Success => entry.finish(),
             Verdict::Failure => entry.fail(),
         }
     }

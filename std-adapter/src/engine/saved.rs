@@ -84,6 +84,7 @@ pub struct SavedState {
     header: Header,
     /// What follows the header.
     state: Vec<u8>,
+    form: Reader<'static>,
 }
 
 impl SavedState {
@@ -111,7 +112,7 @@ impl SavedState {
         }
         let mut bytes = Vec::new();
         file.take(MAX_BYTES as u64).read_to_end(&mut bytes)?;
-        let (time, mut reader) = Reader::for_engine(&bytes).map_err(|error| match error {
+        let mut reader = Reader::for_engine(&bytes).map_err(|error| match error {
             RestoreError::UnknownVersion => Cause::Version,
             RestoreError::Damaged => Cause::Damaged,
             _ if bytes.is_empty() => Cause::Damaged,
@@ -122,7 +123,8 @@ impl SavedState {
             HeaderError::Rule(error) => Cause::Rule(error),
         })?;
         Ok(Self {
-            time,
+            time: reader.saved_at(),
+            form: reader.over(&[]),
             header,
             state: reader.rest().into(),
         })
@@ -142,7 +144,7 @@ impl SavedState {
         let registry = &engine.registry;
         registry.reload(&rules, &salts);
         let (reader, now) = (
-            &mut Reader::of_rest(&self.state),
+            &mut self.form.over(&self.state),
             registry.shared.clock.now(),
         );
         registry.plan.load().restore(reader, now, |name, restore| {

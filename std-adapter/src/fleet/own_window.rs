@@ -1,10 +1,10 @@
 //! What one instance has admitted, by its own clock, so that a fallback starts with a true count.
 
 use leapstat::{
-    Call, Instant, Refusal,
+    Call, Instant, Rate, Refusal,
     limit::{
         MonthHold, Notice, Outcome, RateHold,
-        detached::{Detached, PerMonth, Word},
+        detached::{Detached, Meter, PerMonth, Word},
     },
 };
 
@@ -21,6 +21,15 @@ pub(super) enum WindowHold {
     Month(MonthHold),
 }
 
+/// It counts in the same buckets as the server.
+fn meter(shape: FleetRate, limit: u32) -> Meter {
+    let (is_strict, rate) = (
+        shape.rate().is_strict(),
+        Rate::over(limit, shape.rate().window()),
+    );
+    Meter::new(&if is_strict { rate.strict() } else { rate })
+}
+
 /// Evaluates `$body` with the core's settings for `$shape` and `$limit`.
 macro_rules! under {
     ($shape:expr, $limit:expr, $settings:ident => $body:expr) => {
@@ -28,7 +37,7 @@ macro_rules! under {
             let $settings = PerMonth($limit);
             $body
         } else {
-            let $settings = $shape.rate().with_limit($limit);
+            let $settings = meter($shape, $limit);
             $body
         }
     };
@@ -50,14 +59,16 @@ impl OwnWindow {
         Ok(if self.shape.is_monthly() {
             WindowHold::Month(PerMonth(limit).acquire(&self.words, call)?.0)
         } else {
-            let rate = self.shape.rate().with_limit(limit);
+            let rate = meter(self.shape, limit);
             WindowHold::Sliding(rate.acquire(&self.words, call)?.0)
         })
     }
 
     pub(super) fn notify(&self, hold: &mut WindowHold, call: &Call, notice: Notice) {
         match hold {
-            WindowHold::Sliding(hold) => self.shape.rate().notify(&self.words, hold, call, notice),
+            WindowHold::Sliding(hold) => {
+                meter(self.shape, 0).notify(&self.words, hold, call, notice);
+            }
             WindowHold::Month(hold) => PerMonth(0).notify(&self.words, hold, call, notice),
         }
     }
@@ -65,7 +76,7 @@ impl OwnWindow {
     pub(super) fn release(&self, hold: WindowHold, call: &Call, outcome: Outcome) {
         match hold {
             WindowHold::Sliding(hold) => {
-                self.shape.rate().release(&self.words, hold, call, outcome);
+                meter(self.shape, 0).release(&self.words, hold, call, outcome);
             }
             WindowHold::Month(hold) => PerMonth(0).release(&self.words, hold, call, outcome),
         }

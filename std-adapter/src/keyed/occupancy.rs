@@ -38,8 +38,8 @@ impl Caps {
     pub(crate) const DEFAULT: Self = Self {
         weight: usize::MAX,
         keys_per_table: 400_000,
-        own_bytes: 54 * MIB,
-        bytes: 66 * MIB,
+        own_bytes: 76 * MIB,
+        bytes: 88 * MIB,
     };
 
     /// Room for `weight`, as long as a [`RowId`] can reach it.

@@ -4,18 +4,18 @@ use std::sync::Arc;
 
 use leapstat::{
     Call, Duration, Instant, Rate, Refusal,
-    limit::detached::{Detached, Word},
+    limit::detached::{Detached, Meter, Word},
 };
 
 use super::{Birth, Caps, Key, Shape, Store, Table};
 
 pub(crate) struct Rates {
-    pub(crate) rate: Arc<Rate>,
-    pub(crate) store: Store<Rate>,
+    pub(crate) rate: Arc<Meter>,
+    pub(crate) store: Store<Meter>,
 }
 
 /// It is alone in its store, so it needs no salt.
-impl Table for Rate {
+impl Table for Meter {
     type Object = ();
 
     const GRACE: Duration = Duration::SECOND;
@@ -41,7 +41,7 @@ impl Table for Rate {
 impl Rates {
     pub(crate) fn new(rate: Rate, capacity: usize) -> Self {
         Self {
-            rate: Arc::new(rate),
+            rate: Arc::new(Meter::new(&rate)),
             store: Store::new(Caps::of(capacity)),
         }
     }

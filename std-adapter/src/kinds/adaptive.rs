@@ -130,10 +130,6 @@ impl Kind for Adaptive {
         self.bounds.acquire(state.words, &self.present(call))
     }
 
-    fn notify(&self, state: State<'_>, hold: &mut AdaptiveHold, call: &Call, notice: Notice) {
-        self.bounds.notify(state.words, hold, call, notice);
-    }
-
     #[inline]
     fn give_back(&self, state: State<'_>, hold: AdaptiveHold, call: &Call, outcome: Outcome) {
         self.bounds.release(state.words, hold, call, outcome);

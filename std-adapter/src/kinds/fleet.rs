@@ -133,7 +133,7 @@ impl Kind for FleetRate {
         require(*scope != Scope::Default, InvalidRule::FleetScope)?;
         let has_usual_wait = self.rate().max_wait() == Rate::per_second(0).max_wait();
         require(has_usual_wait, InvalidRule::FleetPriority)?;
-        self.rate().validate(scope, origins)
+        rate::Metered::new(self.rate()).validate(scope, origins)
     }
 
     fn describe(&self, f: &mut Formatter<'_>) -> fmt::Result {

@@ -138,7 +138,10 @@ pub(crate) trait Kind {
 /// The methods of a [`Kind`] whose settings are the core's [`Detached`](leapstat::limit::detached).
 macro_rules! judge_by_words {
     () => {
-        type Hold = <Self as Detached>::Hold;
+        judge_by_words!(Self);
+    };
+    ($settings:ty) => {
+        type Hold = <$settings as Detached>::Hold;
 
         fn footprint(&self) -> Footprint {
             Footprint::Words(self.words())
@@ -165,26 +168,26 @@ macro_rules! judge_by_words {
         }
 
         fn notify(&self, state: State<'_>, hold: &mut Self::Hold, call: &Call, notice: Notice) {
-            Detached::notify(self, state.words, hold, call, notice);
+            <$settings as Detached>::notify(self, state.words, hold, call, notice);
         }
 
         fn refill(&self, state: State<'_>, now: Instant) -> bool {
-            Detached::refill(self, state.words, now);
+            <$settings as Detached>::refill(self, state.words, now);
             self.family() == Family::Rate
         }
 
         fn is_idle(&self, state: State<'_>, now: Instant) -> bool {
-            Detached::is_idle(self, state.words, now)
+            <$settings as Detached>::is_idle(self, state.words, now)
         }
 
         #[cfg(feature = "persist")]
         fn save(&self, state: State<'_>, writer: &mut Writer<'_>) {
-            Detached::save(self, state.words, writer);
+            <$settings as Detached>::save(self, state.words, writer);
         }
 
         #[cfg(feature = "persist")]
         fn restore(&self, state: State<'_>, reader: &mut Reader<'_>) {
-            Detached::restore(self, state.words, reader);
+            <$settings as Detached>::restore(self, state.words, reader);
         }
     };
 }

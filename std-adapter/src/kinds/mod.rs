@@ -38,7 +38,7 @@ use crate::terms::FleetRate;
 
 kinds! {
     /// So much weight per window, of at most 60 buckets.
-    Rate(rate: Rate) => Rate = *rate;
+    Rate(rate: Rate) => rate::Metered = rate::Metered::new(*rate);
     /// So many calls at once.
     Concurrency(limit: u32) => Places = Places(*limit);
     /// Evenly spaced calls, which wait for their turn; or with a burst, a token bucket.

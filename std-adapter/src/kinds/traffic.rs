@@ -129,7 +129,9 @@ impl Written for Related {
     fn write(&self, keys: &mut Keys<'_, '_>) -> fmt::Result {
         keys.name("related", &self.0)?;
         match self.1 {
-            Threshold::Passes(limit) => leapstat::Rate::per_second(limit).write(keys),
+            Threshold::Passes(limit) => {
+                super::rate::write(keys, "rate", &leapstat::Rate::per_second(limit))
+            }
             Threshold::InFlight(limit) => keys.bare("concurrency", limit),
             Threshold::ResponseTime(most) => ResponseTime(most).write(keys),
             other => keys.unknown(other),

@@ -18,6 +18,7 @@ pub struct Ramp {
     limit: u32,
     period: Duration,
     max_wait: Option<Duration>,
+    has_buckets: bool,
 }
 
 impl Ramp {
@@ -27,12 +28,19 @@ impl Ramp {
             limit,
             period,
             max_wait: None,
+            has_buckets: false,
         }
     }
 
     /// Spaces calls evenly at the current rate, and lets each wait up to `max_wait` for its turn.
     pub const fn paced(mut self, max_wait: Duration) -> Self {
-        self.max_wait = Some(max_wait);
+        (self.max_wait, self.has_buckets) = (Some(max_wait), false);
+        self
+    }
+
+    /// Counts in two buckets of 500 ms as Sentinel does, instead of pacing or holding in any second.
+    pub const fn in_buckets(mut self) -> Self {
+        (self.max_wait, self.has_buckets) = (None, true);
         self
     }
 
@@ -80,6 +88,9 @@ impl Kind for Ramp {
     fn describe(&self, f: &mut Formatter<'_>) -> fmt::Result {
         let (warm, period) = (Per(self.limit, Duration::SECOND), self.period);
         write!(f, "at most {warm} after warming up for {period}")?;
+        if self.has_buckets {
+            f.write_str(", counted in 2 buckets")?;
+        }
         self.max_wait
             .map_or(Ok(()), |wait| pace::describe_wait(f, wait))
     }
@@ -94,6 +105,9 @@ impl Kind for Ramp {
 
     fn start(&self, _: &[Word], _: &Site<'_>) -> Option<Object> {
         Some(match self.max_wait {
+            None if self.has_buckets => {
+                Counted::object(WarmUp::in_buckets(self.limit, self.period))
+            }
             None => Counted::object(WarmUp::new(self.limit, self.period)),
             Some(wait) => Paced::object(WarmUp::paced(self.limit, self.period, wait)),
         })
@@ -205,10 +219,15 @@ impl Written for Ramp {
     const FORMS: &[Form] = &[
         Form {
             keys: &["rate", "warm_up"],
-            settings: &[],
+            settings: &["buckets"],
             read: |table| {
                 let limit = table.per_second("rate", "warm_up")?;
-                Ok(Self::new(limit, table.required("warm_up")?).into())
+                let ramp = Self::new(limit, table.required("warm_up")?);
+                match table.count("buckets")? {
+                    None => Ok(ramp.into()),
+                    Some(2) => Ok(ramp.in_buckets().into()),
+                    Some(_) => Err(table.error("buckets", "with `warm_up`, this can only be 2")),
+                }
             },
         },
         Form {
@@ -228,7 +247,10 @@ impl Written for Ramp {
             Some(wait) => leapstat::Pace::per_second(self.limit)
                 .with_max_wait(wait)
                 .write(keys)?,
-            None => leapstat::Rate::per_second(self.limit).write(keys)?,
+            None => super::rate::write(keys, "rate", &leapstat::Rate::per_second(self.limit))?,
+        }
+        if self.has_buckets {
+            keys.bare("buckets", 2)?;
         }
         keys.quoted("warm_up", self.period)
     }

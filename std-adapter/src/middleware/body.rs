@@ -82,7 +82,7 @@ fn grpc_verdict(headers: &HeaderMap, settings: &Settings) -> Option<Verdict> {
     let is_server = settings.downstream.is_none();
     Some(if is_server && grpc::is_unreadable_request(code, headers) {
         // It says nothing of the server's health, so it neither opens a breaker nor closes one.
-        Verdict::Open
+        Verdict::Void
     } else if (settings.is_grpc_failure)(&code) {
         Verdict::Failure
     } else {

@@ -9,7 +9,7 @@ use std::sync::{
 };
 
 use leapstat::{
-    Duration, Instant, Rate, Reason, Refusal,
+    Duration, Instant, Reason, Refusal,
     limit::{BreakerState, Retry},
 };
 use portable_atomic::AtomicU64;
@@ -23,9 +23,9 @@ use super::{
 };
 use crate::{
     keyed::{Expire, Key, Row},
-    kinds::{Family, Limiter},
+    kinds::Family,
     stats::StripedNode,
-    terms::{Counts, Origins},
+    terms::Origins,
 };
 
 pub(crate) struct Bound {
@@ -72,31 +72,15 @@ impl Drop for Presence {
 pub(super) enum Short {
     /// They meet no step.
     Open,
-    /// They meet one rate, whose settings and state are here to spare them three loads.
-    Rate(Rate, Own),
     Neither,
 }
 
 impl Short {
-    fn of(steps: &[Arc<Step>], states: &[Own], has_extras: bool) -> Self {
-        if has_extras
-            || steps
-                .iter()
-                .any(|step| step.is_shadow || step.counts != Counts::Weight)
-        {
+    fn of(steps: &[Arc<Step>], has_extras: bool) -> Self {
+        if has_extras || !steps.is_empty() {
             return Self::Neither;
         }
-        match (
-            steps.len(),
-            steps.first().map(|step| (&step.limiter, &step.place)),
-        ) {
-            (0, _) => Self::Open,
-            (1, Some((Limiter::Rate(rate), Place::One(own)))) => Self::Rate(*rate, own.clone()),
-            (1, Some((Limiter::Rate(rate), &Place::EachResource(at)))) => {
-                Self::Rate(*rate, states[at].clone())
-            }
-            _ => Self::Neither,
-        }
+        Self::Open
     }
 }
 
@@ -143,7 +127,7 @@ impl Bound {
                     .is_none(),
             has_extras,
             short: [false, true]
-                .map(|inbound| Short::of(program.steps(false, inbound), &states, has_extras)),
+                .map(|inbound| Short::of(program.steps(false, inbound), has_extras)),
             states,
             program,
             plan,

@@ -94,7 +94,8 @@ impl Columns {
             }
             let state = self.state(position, birth.words, object.as_ref());
             if let Some(call) = birth.catch_up() {
-                let give_back = |hold| limiter.give_back(state, hold, &call, Outcome::Abandoned);
+                let give_back =
+                    |hold| limiter.give_back(state, hold, &call, Outcome::Abandoned(None));
                 let _ = limiter.take(state, &call, give_back);
             }
         }

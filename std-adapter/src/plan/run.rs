@@ -4,7 +4,7 @@ use std::ops::Deref;
 
 use leapstat::{
     Call, Duration, Instant, Refusal,
-    limit::{Notice, Outcome, Wait, detached::Detached},
+    limit::{Notice, Outcome, Wait},
 };
 
 use super::{
@@ -14,7 +14,6 @@ use super::{
     seat::{Pins, Seat},
     step::{Place, Selection, Step},
 };
-use crate::keyed::LineId;
 
 type Answer = Result<(Option<Holds>, Wait), Refusal>;
 
@@ -27,7 +26,6 @@ impl Bound {
             && !self.has_waiters()
             && match &self.short[usize::from(call.is_inbound())] {
                 Short::Open => true,
-                Short::Rate(rate, own) => rate.acquire_at_once(own.state().words, call).is_some(),
                 Short::Neither => false,
             }
     }
@@ -215,16 +213,6 @@ impl Bound {
                 row: row.as_ref(),
             }
             .notify(hold, call, notice);
-        }
-    }
-
-    /// For a call that was [admitted at once](Self::admit_at_once), or met no step.
-    pub(crate) fn notify_without_holds(&self, call: &Call, notice: Notice) {
-        if let (Short::Rate(rate, own), Notice::Settled(..)) =
-            (&self.short[usize::from(call.is_inbound())], notice)
-        {
-            rate.notify(own.state().words, &mut rate.hold_of(call), call, notice);
-            self.plan.runtime.lines.nudge(LineId(own.state().address()));
         }
     }
 

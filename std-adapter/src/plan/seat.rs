@@ -177,7 +177,7 @@ impl Seat<'_> {
         self.with(|state| {
             if self.step.counts == Counts::Failures
                 && let Outcome::Finished(exit) = outcome
-                && !exit.is_failure()
+                && exit.is_success()
             {
                 limiter.notify(state, &mut hold, call, Notice::Settled(0, exit.time()));
             }

@@ -78,8 +78,8 @@ fn shape(rule: &Rule) -> impl Hash + Eq {
 ///
 /// let higher = daily(Rate::per_day(30));
 /// assert!(rules::reload_warnings(&engine.rules(), &higher).is_empty());
-/// let stricter = daily(Rate::per_day(20).strict());
-/// assert_eq!(rules::reload_warnings(&engine.rules(), &stricter).len(), 1);
+/// let hourly = daily(Rate::per_hour(20));
+/// assert_eq!(rules::reload_warnings(&engine.rules(), &hourly).len(), 1);
 /// # Ok::<(), rules::RuleError>(())
 /// ```
 #[must_use]

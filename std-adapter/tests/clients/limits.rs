@@ -45,8 +45,8 @@ async fn a_request_that_would_wait_too_long_is_refused() {
     let rules = [Rule::new(API, Rate::per_second(1))];
     let rig = Rig::with(rules, |it| it.max_wait(time::Duration::from_millis(10))).await;
     rig.status("/ok").await;
-    // From then on, it could wait out the rest.
-    let retry = Duration::from_millis(990);
+    // From then on, it could wait out the rest of the second and its margin.
+    let retry = Duration::from_millis(1_022);
     assert_eq!(rig.refusal().await.retry_after(), Some(retry));
 }
 

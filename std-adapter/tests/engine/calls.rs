@@ -68,8 +68,7 @@ fn an_abandoned_call_is_no_result() {
         "r",
         BreakerPolicy::error_count(0).with_min_calls(1),
     )]);
-    let mut entry = rig.enter("r").unwrap();
-    entry.mark_failed();
+    let entry = rig.enter("r").unwrap();
     entry.abandon();
     assert_eq!(rig.minute(rig.stats("r"), Metric::Success), 0);
     assert!(rig.enter("r").is_ok());

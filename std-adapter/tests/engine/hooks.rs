@@ -69,6 +69,7 @@ fn a_listener_hears_which_breaker_changed() {
     rig.call("r").origin("a").enter().unwrap().fail();
     assert_eq!([rig.passes("r", "a"), rig.passes("r", "b")], [0, 100]);
     rig.advance_ms(10_000);
+    rig.call("r").origin("a").enter().unwrap().finish();
     assert_eq!(rig.passes("r", "a"), 100);
 
     let states = [

@@ -70,8 +70,9 @@ fn only_failures_stay_counted_and_parallel_guesses_are_bounded() {
         assert_eq!(guesses.len(), 5);
         guesses.pop().unwrap().fail();
         guesses.pop().unwrap().abandon();
-        drop(guesses);
-        assert_eq!(call.quotas()[0].remaining(), 3);
+        drop(guesses.pop());
+        guesses.into_iter().for_each(leapstat_std::Entry::finish);
+        assert_eq!(call.quotas()[0].remaining(), 2);
     }
 }
 

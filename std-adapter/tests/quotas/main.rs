@@ -20,6 +20,12 @@ impl Rig {
 /// How many of 100 such calls pass, as inbound ones.
 fn passes(call: CallBuilder<'_, '_>) -> usize {
     (0..100)
-        .filter(|_| call.clone().inbound().enter().is_ok())
+        .filter(|_| {
+            call.clone()
+                .inbound()
+                .enter()
+                .map(leapstat_std::Entry::finish)
+                .is_ok()
+        })
         .count()
 }

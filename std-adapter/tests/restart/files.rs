@@ -88,7 +88,7 @@ fn any_damage_is_an_error_that_names_the_file() {
     }
     assert_eq!(message(b""), "the saved state is cut short or damaged");
     assert_eq!(message(b"[[rule]]"), "this is not an engine's saved state");
-    assert_eq!(message(b"LS\x02"), "the state was saved by a later release");
+    assert_eq!(message(b"LS\x03"), "the state was saved by a later release");
     assert_eq!(passes(process.call("one")), 600);
 }
 

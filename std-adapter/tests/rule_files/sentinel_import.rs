@@ -24,6 +24,11 @@ fn millis(millis: u64) -> Duration {
     Duration::from_millis(millis)
 }
 
+/// Sentinel's rate, which slides by two buckets.
+pub(crate) fn qps(limit: u32) -> Rate {
+    Rate::over(limit, Window::new(Duration::SECOND, 2))
+}
+
 /// A file of one rule, for the resource `r`.
 pub(crate) fn file(fields: &str) -> String {
     format!(r#"[{{"resource": "r", {fields}}}]"#)
@@ -46,14 +51,14 @@ fn assert_flow(fields: &str, expected: impl Into<Policy>) {
 
 #[test]
 fn flow_rules_and_their_defaults() {
-    assert_flow(r#""count": 10"#, Rate::per_second(10));
+    assert_flow(r#""count": 10"#, qps(10));
     assert_flow(
         r#""count": 4, "grade": 0, "controlBehavior": 2"#,
         Policy::Concurrency(4),
     );
     assert_flow(
         r#""count": 9, "controlBehavior": 1"#,
-        Ramp::new(9, millis(10_000)),
+        Ramp::new(9, millis(10_000)).in_buckets(),
     );
     assert_flow(
         r#""count": 9, "controlBehavior": 2"#,
@@ -67,8 +72,8 @@ fn flow_rules_and_their_defaults() {
 
 #[test]
 fn a_fractional_limit_rounds_down_but_a_pace_does_not() {
-    assert_flow(r#""count": 2.9"#, Rate::per_second(2));
-    assert_flow(r#""count": 1e99"#, Rate::per_second(u32::MAX));
+    assert_flow(r#""count": 2.9"#, qps(2));
+    assert_flow(r#""count": 1e99"#, qps(u32::MAX));
     for (count, limit, period) in [
         ("0", 0, 1_000),
         ("0.2", 1, 5_000),
@@ -85,7 +90,7 @@ fn a_fractional_limit_rounds_down_but_a_pace_does_not() {
 
 #[test]
 fn limit_app_chooses_the_origins() {
-    let rule = || Rule::new("r", Rate::per_second(1));
+    let rule = || Rule::new("r", qps(1));
     for (app, expected) in [
         ("default", rule()),
         (" ", rule()),
@@ -109,11 +114,8 @@ fn a_related_resource_is_watched_unless_it_is_the_rules_own() {
         &fields(r#""refResource": "w", "grade": 0"#),
         related("w", Threshold::InFlight(3)),
     );
-    assert_flow(&fields(r#""refResource": "r""#), Rate::per_second(3));
-    assert_flow(
-        r#""count": 3, "strategy": 0, "refResource": "w""#,
-        Rate::per_second(3),
-    );
+    assert_flow(&fields(r#""refResource": "r""#), qps(3));
+    assert_flow(r#""count": 3, "strategy": 0, "refResource": "w""#, qps(3));
 
     let json = file(&fields(r#""refResource": "r", "limitApp": "shop""#));
     let yields_to_all = Rule::new("r", related("r", Threshold::Passes(3))).for_origin("shop");
@@ -143,7 +145,7 @@ fn cluster_rules_become_fleet_rules() {
         assert_flow(&fields, FleetRate::new(rate, local_limit));
     }
     let unused = r#""count": 1, "clusterMode": false, "clusterConfig": {"sampleCount": 0}"#;
-    assert_flow(unused, Rate::per_second(1));
+    assert_flow(unused, qps(1));
 }
 
 #[test]
@@ -187,7 +189,7 @@ fn system_rules_combine_by_minimum() {
         {"qps": -1}
     ]"#;
     let expected = [
-        Rule::inbound(Rate::per_second(50)),
+        Rule::inbound(qps(50)),
         Rule::inbound(Policy::Concurrency(0)),
         Rule::inbound(Policy::ResponseTime(millis(200))),
     ];

@@ -8,7 +8,7 @@ use leapstat_std::{
 };
 
 use crate::{
-    sentinel_import::{file, rules},
+    sentinel_import::{file, qps, rules},
     sentinel_refusal::{assert_refused, assert_skipped},
 };
 
@@ -66,11 +66,8 @@ fn the_other_shapes_of_a_parameter_rule() {
     let (secs, millis) = (Duration::from_secs, Duration::from_millis);
     let cases: [(&str, Policy); 6] = [
         (r#""count": 3, "grade": 0"#, Policy::Concurrency(3)),
-        (r#""count": 0, "burstCount": 5"#, Rate::per_second(0).into()),
-        (
-            r#""count": 3, "controlBehavior": 1"#,
-            Rate::per_second(3).into(),
-        ),
+        (r#""count": 0, "burstCount": 5"#, qps(0).into()),
+        (r#""count": 3, "controlBehavior": 1"#, qps(3).into()),
         (
             r#""count": 3.9, "durationInSec": 7"#,
             Rate::over(3, Window::new(secs(7), 2)).into(),

@@ -1,12 +1,12 @@
 //! Comments, stray fields and fractions in Sentinel's files, and files of the wrong kind.
 
 use leapstat_std::{
-    Rate, Rule,
+    Rule,
     rules::{WarningKind, sentinel::Importer},
 };
 
 use crate::{
-    sentinel_import::{METHODS, file, fleet_of_three, rules},
+    sentinel_import::{METHODS, file, fleet_of_three, qps, rules},
     sentinel_refusal::assert_refused,
 };
 
@@ -17,7 +17,7 @@ fn comments_are_skipped_but_not_in_a_name() {
         \"count\": 10\n} // , {\"resource\": \"off\"}\n] // end";
     for line_end in ["\n", "\r\n", "\r"] {
         let rules = rules(Importer::new().flow(&json.replace('\n', line_end)));
-        assert_eq!(rules, [Rule::new("http://a/*b*/", Rate::per_second(10))]);
+        assert_eq!(rules, [Rule::new("http://a/*b*/", qps(10))]);
     }
     assert_eq!(rules(Importer::new().flow("/* none yet */")), []);
 }

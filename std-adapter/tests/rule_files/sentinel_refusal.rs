@@ -1,7 +1,7 @@
 //! What is skipped or refused, and how that is reported.
 
 use leapstat_std::{
-    Rate, Rule,
+    Rule,
     rules::{
         MAX_FILE_BYTES, ParseError,
         sentinel::{Import, Importer},
@@ -10,7 +10,7 @@ use leapstat_std::{
 
 use crate::{
     assert_safe_on_a_terminal,
-    sentinel_import::{file, fleet_of_three},
+    sentinel_import::{file, fleet_of_three, qps},
 };
 
 #[track_caller]
@@ -43,7 +43,7 @@ fn the_rest_of_a_file_loads_only_on_request() {
     );
 
     let (rules, skipped) = import.into_supported();
-    assert_eq!(rules, [Rule::new("a", Rate::per_second(1))]);
+    assert_eq!(rules, [Rule::new("a", qps(1))]);
     assert_eq!(skipped, error.skipped());
     let last = &skipped[1];
     assert_eq!((last.index(), last.line()), (2, 5));
@@ -81,7 +81,7 @@ fn a_system_rule_keeps_all_its_thresholds() {
     let json = r#"[{"qps": 9, "highestSystemLoad": 4, "highestCpuUsage": 0.8}]"#;
     let (rules, skipped) = Importer::new().system(json).unwrap().into_supported();
     let policies = [
-        Rate::per_second(9).into(),
+        qps(9).into(),
         leapstat_std::Policy::Load(leapstat_std::rules::LoadAverage::new(4.)),
         leapstat_std::Policy::Cpu(leapstat_std::Ratio::percent(80)),
     ];

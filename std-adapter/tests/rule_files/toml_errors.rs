@@ -79,10 +79,7 @@ fn a_key_that_is_unknown_or_out_of_place() {
             "does not belong in a rule with `rate`",
         ),
         ("rate = '1/s'; window = '1m'", "does not belong"),
-        (
-            "rate = '1/s'; warm_up = '5s'; buckets = 4",
-            "does not belong",
-        ),
+        ("rate = '1/s'; warm_up = '5s'; buckets = 4", "can only be 2"),
         (
             "rate = '1/s'; related = 'w'; warm_up = '5s'",
             "does not belong",

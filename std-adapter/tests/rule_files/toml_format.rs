@@ -31,6 +31,7 @@ fn version_1_keeps_its_meaning() {
     let rate = |limit, seconds, buckets| {
         Rate::over(limit, Window::new(secs(seconds), buckets)).with_max_wait(millis(500))
     };
+    let exact = |limit, seconds| Rate::new(limit, secs(seconds)).with_max_wait(millis(500));
     let breaker = |policy: BreakerPolicy| {
         policy
             .with_window(Window::new(secs(10), 4))
@@ -47,7 +48,7 @@ fn version_1_keeps_its_meaning() {
     let related =
         |name: &str, threshold| Rule::new("reports", Policy::Related(name.into(), threshold));
     let expected = [
-        Rule::new("checkout", rate(10, 1, 2)),
+        Rule::new("checkout", exact(10, 1)),
         Rule::new(
             "checkout",
             rate(1_000, 86_400, 24).strict().with_max_wait(secs(2)),
@@ -68,7 +69,7 @@ fn version_1_keeps_its_meaning() {
         related("checkout", Threshold::InFlight(2)),
         related("search", Threshold::ResponseTime(millis(80))),
         Rule::new("/static/*", FleetRate::new(rate(1_000, 1, 10), 300)),
-        Rule::by_default(rate(100, 60, 2)),
+        Rule::by_default(exact(100, 60)),
         Rule::inbound(Policy::ResponseTime(millis(250))),
     ];
     assert_eq!(from_toml(VERSION_1).unwrap(), expected);

@@ -1,7 +1,7 @@
 //! Names, keys, conditions, denials, shadows, counting, bursts and months, as people type them.
 
 use leapstat_std::{
-    Duration, Pace, Policy, Rate, Ratio, Rule, Window,
+    Duration, Pace, Policy, Rate, Ratio, Rule,
     rules::{Adaptive, Counts, FleetRate, LoadAverage, Pattern, from_toml},
 };
 
@@ -31,7 +31,7 @@ fn assert_condition_refused(condition: &str, cause: &str) {
 #[test]
 fn version_1_keeps_its_meaning() {
     let secs = Duration::from_secs;
-    let rate = |limit, seconds| Rate::over(limit, Window::new(secs(seconds), 2));
+    let rate = |limit, seconds| Rate::new(limit, secs(seconds));
     let bucket = |limit, burst, wait| {
         let pace = Pace::per_second(limit).with_burst(burst);
         pace.with_max_wait(secs(wait))

@@ -158,7 +158,7 @@ fn a_reload_that_gives_a_fresh_quota() {
             warned += warnings.len();
         }
     }
-    assert_eq!(warned, 20);
+    assert_eq!(warned, 18);
 }
 
 #[test]
@@ -197,7 +197,7 @@ fn warnings_quote_names_safely() {
     for name in HOSTILE_NAMES {
         let each = |rate| Rule::new(name, rate).for_each_origin().named(name);
         let own = Rule::new(name, Policy::Concurrency(1)).for_origin(name);
-        let new = [each(Rate::per_day(1).strict()), own];
+        let new = [each(Rate::per_hour(1)), own];
         let reload = rules::reload_warnings(&[each(Rate::per_day(1))], &new);
         for warnings in [rules::warnings(&new), reload] {
             assert_safe_on_a_terminal(&warnings[0].to_string());

@@ -106,12 +106,15 @@ async fn estimates_that_are_60_times_too_low_exceed_the_tokens_only_by_the_calls
         let estimate = random.u32(1..=10);
         (estimate, estimate * 60)
     };
-    for _ in 0..3 {
+    // What one minute takes too much, the next repays.
+    let mut used = 0;
+    for minutes in 1..=3 {
         let served = exhaust(&rig, &mut call).await;
-        let used: u32 = served.iter().sum();
+        used += served.iter().sum::<u32>();
         let last_in_flight: u32 = served.iter().rev().take(IN_FLIGHT as usize).sum();
+        let allowed = minutes * TOKENS;
         assert!(
-            (TOKENS - 10..TOKENS + last_in_flight).contains(&used),
+            (allowed - 10 * minutes..allowed + last_in_flight).contains(&used),
             "{used}"
         );
         rig.advance_ms(60_000);

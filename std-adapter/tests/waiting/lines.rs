@@ -11,6 +11,9 @@ use tokio::time::sleep;
 
 use crate::paused::{engine, ms};
 
+/// A second, and the margin that a rate adds for a patient call, in milliseconds.
+const SECOND: u64 = 1_032;
+
 /// When a call starts, in milliseconds.
 async fn start(engine: &Engine, call: CallBuilder<'_, '_>) -> Option<u64> {
     let entry = call.enter_async().await;
@@ -27,7 +30,7 @@ async fn patient_callers_all_pass_a_rate_in_their_order() {
     let starts = join_all((0..30).map(|_| start(&engine, engine.call("r").patient()))).await;
     assert_eq!(
         starts,
-        Vec::from_iter((0..30).map(|call| Some(call / 10 * 1_000)))
+        Vec::from_iter((0..30).map(|call| Some(call / 10 * SECOND)))
     );
 }
 
@@ -36,7 +39,10 @@ async fn a_light_call_does_not_pass_a_heavy_one() {
     let engine = engine([Rule::new("r", Rate::per_second(10))]);
     let call = |weight| start(&engine, engine.call("r").patient().weighing(weight));
     let starts = join_all([5, 10, 1, 0, 11].map(call)).await;
-    assert_eq!(starts, [Some(0), Some(1_000), Some(2_000), Some(0), None]);
+    assert_eq!(
+        starts,
+        [Some(0), Some(SECOND), Some(2 * SECOND), Some(0), None]
+    );
 }
 
 #[tokio::test(start_paused = true)]
@@ -44,7 +50,10 @@ async fn patience_ends_where_within_says() {
     let engine = engine([Rule::new("r", Rate::per_second(1))]);
     let call = |_| start(&engine, engine.call("r").patient().within(ms(2_500)));
     let starts = join_all((0..5).map(call)).await;
-    assert_eq!(starts, [Some(0), Some(1_000), Some(2_000), None, None]);
+    assert_eq!(
+        starts,
+        [Some(0), Some(SECOND), Some(2 * SECOND), None, None]
+    );
     assert!(engine.now().as_millis() <= 2_500);
 }
 
@@ -196,7 +205,7 @@ async fn a_call_that_waits_for_its_own_quota_holds_up_nobody_else() {
         let starts = join_all(["a", "a", "b", "c"].map(call)).await;
         assert_eq!(
             starts,
-            [0, 86_400_000, 10, 20].map(Some),
+            [0, 86_460_000, 10, 20].map(Some),
             "{:?}",
             engine.rules()
         );
@@ -266,7 +275,7 @@ async fn calls_that_do_not_wait_cannot_starve_one_that_does() {
             start(&engine, engine.call("r").patient().weighing(5)),
             stream
         );
-        assert!(heavy.unwrap() <= 1_000, "{heavy:?}");
+        assert!(heavy.unwrap() <= SECOND, "{heavy:?}");
     }
 }
 

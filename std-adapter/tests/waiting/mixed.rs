@@ -4,6 +4,7 @@ use std::{cell::RefCell, rc::Rc};
 
 use leapstat_std::{
     BreakerPolicy, Duration, Engine, Pace, Policy, Rate, Ratio, Rule, Statistics, Threshold,
+    Window,
     rules::{Adaptive, Counts, Origins, Ramp},
 };
 use tokio::{
@@ -39,7 +40,9 @@ fn any_rule(script: &mut Script<'_>) -> impl Fn(u32) -> Rule + use<> {
     move |limit| {
         let policy: Policy = match kind {
             0 => Rate::per_second(limit).into(),
-            1 => Rate::new(limit, Duration::from_millis(600)).strict().into(),
+            1 => Rate::over(limit, Window::new(Duration::from_millis(600), 2))
+                .strict()
+                .into(),
             2..=4 => Pace::per_second(limit).with_max_wait(max_wait).into(),
             // A bucket whose rate is lowered may seem full again, so these stay as they are.
             5 => Pace::per_second(20)
@@ -149,15 +152,13 @@ fn audit(rule: &Rule, starts: &[Start]) {
         for first in starts[..=position].iter().rev() {
             sum += weight(first);
             let span = last.millis - first.millis;
-            let buckets = |length: u64| last.millis / length - first.millis / length;
             let paced = |limit: u32| span * u64::from(limit) / 1_000;
             let most = match rule.policy() {
-                Policy::Rate(rate) if rate.is_strict() && span <= 600 => rate.limit().into(),
-                Policy::Rate(rate) if !rate.is_strict() && buckets(500) < 2 => rate.limit().into(),
+                Policy::Rate(rate) if span < rate.length().as_millis() => rate.limit().into(),
                 Policy::Pace(pace) => {
                     paced(pace.limit()) + pace.burst().map_or(weight(last), u64::from)
                 }
-                Policy::WarmUp(ramp) if ramp.max_wait().is_none() && buckets(500) < 2 => {
+                Policy::WarmUp(ramp) if ramp.max_wait().is_none() && span < 1_000 => {
                     ramp.limit().into()
                 }
                 // A booked turn can go to a call that starts late in it.

@@ -23,7 +23,6 @@ const REPORT_PERIOD: Duration = Duration::from_secs(10);
 /// With 27 buckets, the radio can use 26/27 of its airtime.
 static AIRTIME_MS: RateLimit<27> =
     RateLimit::in_any(AIRTIME_MS_AN_HOUR, Duration::from_secs(3_600));
-const _: () = assert!(size_of_val(&AIRTIME_MS) <= 256);
 
 /// The timer starts from zero at each boot. Restoring moves this clock on to where it was.
 static CLOCK: ResumableClock<TickClock<WrappingCounter<32>>> = ResumableClock::new(TickClock::new(

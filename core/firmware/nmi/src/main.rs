@@ -54,7 +54,7 @@ extern "C" fn preempt() {
     if round < ROUNDS {
         TICKS.store(round, Relaxed);
         // In uneven pieces, so that main is stopped all along its calls.
-        board::nmi_after(20 + (round.wrapping_mul(0x9E37_79B9) >> 21));
+        board::nmi_after(20 + (round.wrapping_mul(0x9E37_79B9) >> 19));
     } else {
         board::stop_nmis();
     }

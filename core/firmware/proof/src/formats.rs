@@ -33,7 +33,12 @@ type NotData<'a, G> = (
     (ManualClock, TickClock, WrappingCounter<16>),
     (LeapArray<(), 1>, Node, NodeView<'a>, SecondCursor),
     (Breaker, ConcurrencyLimit, Pacer, RateLimit, WarmUp),
-    (AdaptiveLimit, MonthlyLimit, ResumableClock<()>),
+    (
+        AdaptiveLimit,
+        MonthlyLimit,
+        ResumableClock<()>,
+        detached::Meter,
+    ),
     (Inbound<()>, TrafficLimit<()>, WithLimit<'a, ()>),
     (Permit<'a, ()>, Admission<G>, Entry<G>, Waiting<G>),
     (BucketState, Senders<u8, 1>),

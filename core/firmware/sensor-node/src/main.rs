@@ -81,10 +81,13 @@ fn main() -> ! {
 
 /// Reads the thermometer, unless the breaker is open.
 fn sample() -> Option<i16> {
-    let mut entry = BUS.enter().ok()?;
-    hardware::read_thermometer()
-        .inspect_err(|_| entry.mark_failed())
-        .ok()
+    let entry = BUS.enter().ok()?;
+    let reading = hardware::read_thermometer();
+    match reading {
+        Ok(_) => entry.finish(),
+        Err(_) => entry.fail(),
+    }
+    reading.ok()
 }
 
 /// A reading that finds the uplink full is dropped, as another comes soon.

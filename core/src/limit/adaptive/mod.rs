@@ -12,7 +12,7 @@ use core::fmt;
 
 pub use self::words::Bounds;
 use super::{
-    Call, Check, Notice, Outcome, Permit, Refusal, Wait,
+    Call, Check, Outcome, Permit, Refusal, Wait,
     detached::{Detached, Places, Word},
 };
 use crate::{
@@ -36,8 +36,8 @@ use crate::{
 /// take no longer for it, and settles where they take about 1.25 times as long as without a queue.
 /// Under overload it dips now and then, to measure that time afresh.
 ///
-/// Only a success counts as work done. So calls that hang, time out or are abandoned lower the
-/// limit, and quick failures do not raise it. While all calls in flight hang, one more is let
+/// Work is done when a call ends without a failure. So calls that hang, time out or are abandoned
+/// lower the limit, and quick failures do not raise it. While all calls in flight hang, one more is let
 /// through at growing intervals, to find out when the backend is back.
 ///
 /// [Prioritized](Call::prioritized) calls may exceed the limit by half, or by 12 if that is more.
@@ -51,9 +51,7 @@ pub struct AdaptiveLimit {
 #[derive(Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[must_use = "the place stays taken until this is released"]
-pub struct AdaptiveHold {
-    is_counted: bool,
-}
+pub struct AdaptiveHold(());
 
 impl AdaptiveLimit {
     const_fn! {
@@ -119,11 +117,6 @@ impl Check for AdaptiveLimit {
     #[inline]
     fn acquire(&self, call: &Call) -> Result<(AdaptiveHold, Wait), Refusal> {
         self.bounds.acquire(&self.words, call)
-    }
-
-    #[inline]
-    fn notify(&self, hold: &mut AdaptiveHold, call: &Call, notice: Notice) {
-        self.bounds.notify(&self.words, hold, call, notice);
     }
 
     #[inline]

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     atomic::{Acquire, Relaxed, Release},
     limit::{
-        Call, Exit, Notice, Outcome, Reason, Refusal, Wait,
+        Call, Exit, Outcome, Reason, Refusal, Wait,
         detached::{Detached, Places, Word, misfit},
     },
     time::{Duration, Instant},
@@ -213,28 +213,20 @@ impl Detached for Bounds {
         Places(self.ceiling)
             .acquire_below(self.places_for(&words, call), words.places, call)
             .inspect_err(|_| self.note_refusal(&words, call))?;
-        Ok((AdaptiveHold { is_counted: false }, Wait::NONE))
-    }
-
-    fn notify(&self, words: &[Word], hold: &mut AdaptiveHold, _: &Call, notice: Notice) {
-        if let (Some(words), Notice::GivenUp(exit)) = (Words::of(words), notice) {
-            hold.is_counted = true;
-            self.note_exit(&words, exit, false);
-        }
+        Ok((AdaptiveHold(()), Wait::NONE))
     }
 
     #[inline]
-    fn release(&self, words: &[Word], hold: AdaptiveHold, _: &Call, outcome: Outcome) {
+    fn release(&self, words: &[Word], _: AdaptiveHold, _: &Call, outcome: Outcome) {
         let Some(words) = Words::of(words) else {
             return;
         };
         Places::free(words.places);
         match outcome {
             Outcome::Finished(exit) => self.note_exit(&words, exit, !exit.is_failure()),
-            Outcome::Abandoned if !hold.is_counted => {
-                words.count(words.penalty.load(Relaxed), false);
-            }
-            Outcome::Abandoned | Outcome::Cancelled => {}
+            Outcome::Abandoned(Some(exit)) => self.note_exit(&words, exit, false),
+            Outcome::Abandoned(None) => words.count(words.penalty.load(Relaxed), false),
+            Outcome::Cancelled => {}
         }
     }
 

@@ -8,27 +8,34 @@
 mod persist;
 mod policy;
 mod state;
+mod streak;
 
 pub use policy::{BreakerPolicy, Ratio, Trigger};
 pub use state::{BreakerObserver, BreakerState};
 
-use self::state::{
-    BreakerState::{Closed, HalfOpen, Open},
-    Word,
+use self::{
+    state::{
+        BreakerState::{Closed, HalfOpen, Open},
+        Word,
+    },
+    streak::Streak,
 };
-use super::{Call, Check, Exit, Notice, Outcome, Permit, Reason, Refusal, Retry, Wait};
+use super::{Call, Check, Exit, Outcome, Permit, Reason, Refusal, Retry, Wait};
 use crate::{
     atomic::{Acquire, AtomicU32, AtomicU64, Relaxed, Release, SeqCst, fence},
     leap::{Cell, Ring, WindowError, valid},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 /// Stops calls to something that is failing or slow, and probes until it has recovered.
 ///
-/// It counts each finished call once, whatever its weight. After the open time, one probe passes,
-/// and only that probe decides: a good result closes the breaker and clears its counts, and a bad
-/// one reopens it. A probe that ends without a result frees its place at once; one that hangs is
-/// replaced after the probe timeout. A call that is abandoned once it is slow counts as slow.
+/// It counts each finished call once, whatever its weight. Bad calls in a row all count, even if
+/// they are so slow or rare that some have left the window.
+///
+/// After the open time, one probe passes, and only a probe decides: a good result closes the breaker
+/// and clears its counts, and a bad one reopens it. A probe that ends without a verdict frees its
+/// place at once. One that takes too long is replaced after the probe timeout, and can still close
+/// the breaker unless a later one has reopened it.
 ///
 /// ```
 /// use leapstat::{Breaker, BreakerPolicy, Instant};
@@ -44,11 +51,19 @@ use crate::{
 /// assert!(BUS.try_acquire(later).is_ok());
 /// # Ok::<(), leapstat::Refusal>(())
 /// ```
+///
+/// # Calls that hang
+///
+/// A call that is [abandoned](crate::Entry::abandon) may have met a timeout, or its caller may have
+/// left. It counts as one more bad call in a row if no call has gone well since it began, and it has
+/// lasted at least 100 ms, and longer than the latest good calls or the window.
 #[derive(Debug)]
 pub struct Breaker<O = (), const CAPACITY: usize = 4> {
     policy: BreakerPolicy,
     /// A [`Word`].
     state: AtomicU64,
+    /// A [`Streak`]. Relaxed: the fence in `count` orders it with the counts.
+    streak: AtomicU64,
     hint: AtomicU32,
     /// Good and bad calls. Each call is one add, so no reader sees half of one.
     cells: [Cell<[u64; 2]>; CAPACITY],
@@ -59,7 +74,21 @@ pub struct Breaker<O = (), const CAPACITY: usize = 4> {
 #[derive(Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[must_use = "the breaker learns the result only when this is released"]
-pub struct BreakerHold(Word);
+pub struct BreakerHold {
+    word: Word,
+    /// How many good calls there had been, as the streak counts them.
+    answers: u16,
+}
+
+/// What the end of a call tells a breaker.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Sign {
+    Good,
+    /// It was not slow, though nobody has said that it succeeded.
+    Timely,
+    Bad,
+    Hung,
+}
 
 impl Breaker {
     const_fn! {
@@ -109,6 +138,7 @@ impl<O: BreakerObserver, const CAPACITY: usize> Breaker<O, CAPACITY> {
             Self {
                 policy,
                 state: AtomicU64::new(0),
+                streak: AtomicU64::new(0),
                 hint: AtomicU32::new(0),
                 cells: repeat![Cell::new(); CAPACITY],
                 observer,
@@ -177,33 +207,86 @@ impl<O: BreakerObserver, const CAPACITY: usize> Breaker<O, CAPACITY> {
         self.change(from, Open, now + self.policy.open_time());
     }
 
-    fn count(&self, exit: Exit) {
+    #[inline]
+    fn streak(&self) -> Streak {
+        Streak(self.streak.load(Relaxed))
+    }
+
+    /// What `outcome` tells, if anything.
+    fn sign(&self, hold: &BreakerHold, outcome: Outcome) -> Option<(Sign, Exit)> {
+        let (Outcome::Finished(exit) | Outcome::Abandoned(Some(exit))) = outcome else {
+            return None;
+        };
+        let has_hung = || {
+            let (waited, window) = (exit.response_time(), self.policy.window().length());
+            self.policy.has_streak() && self.streak().shows_hang(hold.answers, waited, window)
+        };
+        let sign = match (self.policy.is_bad(exit), outcome) {
+            (Some(true), _) => Sign::Bad,
+            (None, Outcome::Abandoned(_)) if has_hung() => Sign::Hung,
+            (None, _) | (_, Outcome::Abandoned(_)) => return None,
+            _ if exit.is_success() || exit.is_failure() => Sign::Good,
+            _ => Sign::Timely,
+        };
+        Some((sign, exit))
+    }
+
+    fn extend_streak(&self, sign: Sign, exit: Exit) {
+        let next = |word| match sign {
+            Sign::Good | Sign::Timely => Some(Streak(word).after_good(exit.response_time()).0),
+            Sign::Bad | Sign::Hung => Some(Streak(word).after_bad().0),
+        };
+        if self.policy.has_streak() {
+            let _ = self.streak.fetch_update(Relaxed, Relaxed, next);
+        }
+    }
+
+    fn count(&self, sign: Sign, exit: Exit) {
         let word = self.word();
         if word.state() != Closed {
             return;
         }
         let counts = self.counts();
-        counts.add(self.policy.is_bad(exit).into(), 1, exit.time());
+        // A hung call is only in the streak, so that one good call clears the suspicion.
+        if sign != Sign::Hung {
+            counts.add((sign == Sign::Bad).into(), 1, exit.time());
+        }
+        self.extend_streak(sign, exit);
         // Pairs with itself: of two calls that end together, at least one sees both results.
         fence(SeqCst);
         let [good, bad] = counts.sums(counts.window(exit.time()));
-        if self.policy.trips(good, bad) {
+        if self.policy.trips(good, bad.max(self.streak().bad())) {
             self.open(word, exit.time());
         }
     }
 
-    /// Each step is a CAS from `probe`, so a probe that has been replaced changes nothing.
-    fn end_probe(&self, probe: Word, outcome: Outcome) {
-        match outcome {
-            Outcome::Finished(exit) if self.policy.is_bad(exit) => self.open(probe, exit.time()),
-            Outcome::Finished(exit) => {
-                self.counts().clear_while(|| self.word() == probe);
-                self.change(probe, Closed, exit.time());
-            }
-            Outcome::Cancelled | Outcome::Abandoned => {
-                self.change(probe, HalfOpen, Instant::ZERO);
-            }
+    /// A probe that has been replaced can only close the breaker, as its other steps are each a CAS
+    /// from the word that it installed.
+    fn end_probe(&self, probe: Word, sign: Option<(Sign, Exit)>) {
+        match sign {
+            Some((Sign::Bad | Sign::Hung, exit)) => self.open(probe, exit.time()),
+            Some((Sign::Good, exit)) => self.close(probe, exit),
+            Some((Sign::Timely, _)) | None => _ = self.change(probe, HalfOpen, Instant::ZERO),
         }
+    }
+
+    fn close(&self, probe: Word, exit: Exit) {
+        // Only one caller at a time may clear the counts, so a late probe takes the place back first.
+        let own = loop {
+            let word = self.word();
+            if word == probe {
+                break word;
+            } else if !word.is_same_spell(probe) {
+                return;
+            } else if let Some(own) =
+                self.change(word, HalfOpen, word.time() + Duration::from_micros(1))
+            {
+                break own;
+            }
+        };
+        self.counts().clear_while(|| self.word() == own);
+        self.extend_streak(Sign::Good, exit);
+        self.change(own, Closed, exit.time());
     }
 }
 
@@ -237,25 +320,18 @@ impl<O: BreakerObserver, const CAPACITY: usize> Check for Breaker<O, CAPACITY> {
                 }
             };
             if let Some(word) = admitted {
-                return Ok((BreakerHold(word), Wait::NONE));
+                let answers = self.streak().answers();
+                return Ok((BreakerHold { word, answers }, Wait::NONE));
             }
         }
     }
 
-    fn notify(&self, hold: &mut BreakerHold, call: &Call, notice: Notice) {
-        // Only a policy on slow calls finds a success bad. The release that follows changes nothing.
-        if let Notice::GivenUp(exit) = notice
-            && self.policy.is_bad(exit)
-        {
-            self.release(BreakerHold(hold.0), call, Outcome::Finished(exit));
-        }
-    }
-
-    fn release(&self, BreakerHold(word): BreakerHold, _: &Call, outcome: Outcome) {
-        if word.state() == HalfOpen {
-            self.end_probe(word, outcome);
-        } else if let Outcome::Finished(exit) = outcome {
-            self.count(exit);
+    fn release(&self, hold: BreakerHold, _: &Call, outcome: Outcome) {
+        let sign = self.sign(&hold, outcome);
+        if hold.word.state() == HalfOpen {
+            self.end_probe(hold.word, sign);
+        } else if let Some((sign, exit)) = sign {
+            self.count(sign, exit);
         }
     }
 }

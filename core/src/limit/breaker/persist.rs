@@ -1,4 +1,5 @@
-//! A breaker as it is saved: its counts, its state, and when it opens for a probe.
+//! A breaker as it is saved: its counts, its state, when it opens for a probe, and from version 2
+//! its streak.
 
 use super::{
     Breaker, BreakerObserver,
@@ -6,7 +7,8 @@ use super::{
     state::Word,
 };
 use crate::{
-    persist::{Kind, Reader, Shape, State, Writer},
+    atomic::Relaxed,
+    persist::{Kind, Reader, Shape, State, Version, Writer},
     time::Instant,
 };
 
@@ -20,11 +22,17 @@ impl<O: BreakerObserver, const CAPACITY: usize> State for Breaker<O, CAPACITY> {
         let word = self.word();
         self.counts().write_state(writer);
         word.write(writer);
+        writer.put(self.streak().0);
     }
 
     fn read_state(&self, reader: &mut Reader<'_>) {
         self.counts().read_state(reader);
         self.restore_without_counts(reader);
+        let streak = match reader.version() {
+            Version::One => 0,
+            Version::Two => reader.get(),
+        };
+        self.streak.store(streak, Relaxed);
     }
 }
 

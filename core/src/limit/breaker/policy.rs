@@ -116,11 +116,14 @@ impl BreakerPolicy {
     }
 
     /// Judges by the calls that finished in `window`.
+    ///
+    /// With one bucket that is all that it judges by, as in Sentinel: bad calls in a row and calls
+    /// that hang count for nothing more.
     pub const fn with_window(self, window: Window) -> Self {
         Self { window, ..self }
     }
 
-    /// Stays closed while the window holds fewer than `min_calls`.
+    /// Stays closed until it has `min_calls` to judge by: in its window, or bad ones in a row.
     pub const fn with_min_calls(self, min_calls: u32) -> Self {
         Self { min_calls, ..self }
     }
@@ -163,10 +166,19 @@ impl BreakerPolicy {
         self.probe_timeout
     }
 
-    pub(super) fn is_bad(&self, exit: Exit) -> bool {
+    /// Whether it also judges calls that its window has lost. With one bucket it is Sentinel's,
+    /// which does not.
+    #[inline]
+    pub(super) const fn has_streak(&self) -> bool {
+        self.window.buckets() > 1
+    }
+
+    /// Whether a call that ran to its end is bad, if its exit tells.
+    pub(super) fn is_bad(&self, exit: Exit) -> Option<bool> {
         match self.trigger {
-            Trigger::ErrorRatio(_) | Trigger::ErrorCount(_) => exit.is_failure(),
-            Trigger::SlowRatio(_, threshold) => exit.response_time() > threshold,
+            Trigger::SlowRatio(_, threshold) => Some(exit.response_time() > threshold),
+            _ if exit.is_failure() => Some(true),
+            _ => exit.is_success().then_some(false),
         }
     }
 

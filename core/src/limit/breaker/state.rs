@@ -35,8 +35,8 @@ impl<F: Fn(BreakerState, BreakerState)> BreakerObserver for F {
 
 /// `time:52 | serial:10 | state:2`; all zeros is closed.
 ///
-/// A probe is identified by the word that it installed. The serial counts changes, so that two
-/// words differ even if their times do not.
+/// A probe is identified by the word that it installed. The serial counts changes of state, so
+/// probes that replace one another share it, and those on either side of a failed one do not.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub(super) struct Word(pub(super) u64);
@@ -48,7 +48,8 @@ impl Word {
 
     /// The word that follows this one.
     pub(super) fn then(self, state: BreakerState, time: Instant) -> Self {
-        let serial = (self.0 / Self::STATES + 1) % Self::SERIALS * Self::STATES;
+        let changes = self.0 / Self::STATES + u64::from(state != self.state());
+        let serial = changes % Self::SERIALS * Self::STATES;
         Self((time.as_micros() << Self::TIME_SHIFT) + serial + state as u64)
     }
 
@@ -59,6 +60,11 @@ impl Word {
             1 => BreakerState::Open,
             _ => BreakerState::HalfOpen,
         }
+    }
+
+    /// Whether the state has not changed between the two.
+    pub(super) fn is_same_spell(self, other: Self) -> bool {
+        (self.0 ^ other.0).trailing_zeros() >= Self::TIME_SHIFT
     }
 
     /// When the next probe may pass; or, if closed, when it closed.

@@ -83,6 +83,8 @@ pub struct PacerHold {
     turn: Span,
     /// The turn can be handed back only within this epoch.
     epoch: u16,
+    /// The queue's sum of refunds, from before the turn was taken.
+    refunded: Tick,
     has_started: bool,
 }
 

@@ -18,7 +18,7 @@ use crate::{
     time::{Duration, Instant},
 };
 
-const HEAD_WORDS: usize = 2;
+const HEAD_WORDS: usize = 3;
 pub(super) const MAX_WORDS: usize = HEAD_WORDS + gaps::WORDS;
 
 /// How often a caller tries the latch.
@@ -60,6 +60,9 @@ pub(super) struct Queue<'a> {
     /// The first tick after all turns. Relaxed: it publishes nothing.
     end: &'a Word,
     control: &'a Word,
+    /// The sum of all that refunds have taken off the end, which wraps. It grows under the latch, and
+    /// after the end has moved: its store releases, and a caller acquires it before it takes a turn.
+    refunded: &'a Word,
     /// Empty if no call can wait.
     gaps: &'a [Word],
 }
@@ -67,8 +70,13 @@ pub(super) struct Queue<'a> {
 impl<'a> Queue<'a> {
     #[inline]
     pub(super) fn new(words: &'a [Word]) -> Option<Self> {
-        let ([end, control], gaps) = words.split_first_chunk()?;
-        Some(Self { end, control, gaps })
+        let ([end, control, refunded], gaps) = words.split_first_chunk()?;
+        Some(Self {
+            end,
+            control,
+            refunded,
+            gaps,
+        })
     }
 
     #[inline]
@@ -113,10 +121,12 @@ impl<'a> Queue<'a> {
         })
     }
 
-    /// Frees whatever `note` makes of a turn from this `epoch`.
-    fn hand_back(self, epoch: u16, note: impl FnOnce(&Gaps<'_>) -> Option<Span>) {
+    /// Frees whatever `note` makes of a turn, unless that is no longer where `hold` has it.
+    fn hand_back(self, hold: &PacerHold, note: impl FnOnce(&Gaps<'_>) -> Option<Span>) {
         self.with_gaps(|control, gaps| {
-            let span = (control.epoch() == epoch).then(|| note(gaps))??;
+            let is_in_place =
+                control.epoch() == hold.epoch && self.refunded.load(Relaxed) == hold.refunded;
+            let span = is_in_place.then(|| note(gaps))??;
             let span = gaps.join(span);
             let end = self
                 .end
@@ -125,9 +135,30 @@ impl<'a> Queue<'a> {
         });
     }
 
+    /// Takes up to `most` off the end of a queue without gaps, for a turn that was taken at `taken`.
+    ///
+    /// What has been earned again by `now` is not refunded, or a bucket could be spent on top of its
+    /// burst. Each refund since may have been of an earlier turn, and so have moved this one up.
+    fn refund(self, hold: &PacerHold, most: Tick, taken: Tick, now: Tick) {
+        self.latched(|control| {
+            let refunded = self.refunded.load(Relaxed);
+            let moved_up = hold
+                .turn
+                .end
+                .saturating_sub(refunded.wrapping_sub(hold.refunded));
+            let turn_end = moved_up.max(taken.saturating_add(hold.turn.len()));
+            let refund = most.min(turn_end.saturating_sub(now));
+            if control.epoch() == hold.epoch {
+                let earlier = |end: Tick| Some(end.saturating_sub(refund));
+                let _ = self.end.fetch_update(Relaxed, Relaxed, earlier);
+                self.refunded.store(refunded.wrapping_add(refund), Release);
+            }
+        });
+    }
+
     fn start(self, hold: &mut PacerHold) {
         if !core::mem::replace(&mut hold.has_started, true) && self.control().has_gaps() {
-            self.hand_back(hold.epoch, |gaps| gaps.start(hold.turn));
+            self.hand_back(hold, |gaps| gaps.start(hold.turn));
         }
     }
 }
@@ -266,7 +297,7 @@ impl Pace {
             return Err(self.refusal(Retry::Never));
         };
         // Read before the turn is taken, so that a change in between outdates the hold.
-        let control = queue.control();
+        let (control, refunded) = (queue.control(), queue.refunded.load(Acquire));
         let in_gap =
             || queue.with_gaps(|_, gaps| request.in_gap(gaps, self.burst().is_some(), takes))?;
         let start = control.has_gaps().then(in_gap).flatten();
@@ -278,6 +309,7 @@ impl Pace {
         let hold = PacerHold {
             turn: request.turn_at(start),
             epoch: control.epoch(),
+            refunded,
             has_started: false,
         };
         Ok((hold, Wait::queued(wait)))
@@ -343,31 +375,25 @@ impl Pace {
     /// Charges or refunds the difference between the weight of `call` and `weight`.
     fn settle(&self, queue: Queue<'_>, hold: &mut PacerHold, call: &Call, weight: u32, now: Tick) {
         queue.start(hold);
-        let change = |end: &dyn Fn(Tick) -> Tick| {
-            let _ = queue
-                .end
-                .fetch_update(Relaxed, Relaxed, |old| Some(end(old)));
-        };
         if weight > call.weight() {
             let extra = self.cost(weight.wrapping_sub(call.weight())).unwrap_or(0);
-            return change(&|end| end.max(now).saturating_add(extra));
+            let later = |end: Tick| Some(end.max(now).saturating_add(extra));
+            let _ = queue.end.fetch_update(Relaxed, Relaxed, later);
+            return;
+        }
+        let used = self.cost(weight).unwrap_or(Tick::MAX);
+        if queue.gaps.is_empty() {
+            let unused = hold.turn.len().saturating_sub(used);
+            return queue.refund(hold, unused, ticks(call.arrival()), now);
         }
         // The part of the turn that has passed has been earned again.
-        let used = hold
-            .turn
-            .start
-            .saturating_add(self.cost(weight).unwrap_or(Tick::MAX));
         let unused = Span {
-            start: used.max(now),
+            start: hold.turn.start.saturating_add(used).max(now),
             ..hold.turn
         };
-        if !queue.gaps.is_empty() {
-            queue.hand_back(hold.epoch, |gaps| {
-                (unused.len() > 0 && !gaps.is_blurred()).then_some(unused)
-            });
-        } else if queue.control().epoch() == hold.epoch {
-            change(&|end| end.saturating_sub(unused.len()));
-        }
+        queue.hand_back(hold, |gaps| {
+            (unused.len() > 0 && !gaps.is_blurred()).then_some(unused)
+        });
     }
 
     /// How long `weight` delays the calls behind it. This is for `leapstat-std`, and outside semver.
@@ -424,7 +450,7 @@ impl Detached for Pace {
     fn release(&self, words: &[Word], mut hold: PacerHold, _: &Call, outcome: Outcome) {
         match Queue::new(words).filter(|_| hold.turn.len() > 0) {
             Some(queue) if outcome == Outcome::Cancelled && !hold.has_started => {
-                queue.hand_back(hold.epoch, |gaps| gaps.cancel(hold.turn));
+                queue.hand_back(&hold, |gaps| gaps.cancel(hold.turn));
             }
             Some(queue) => queue.start(&mut hold),
             None => {}

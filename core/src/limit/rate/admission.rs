@@ -1,223 +1,259 @@
-//! Decides which bucket of a rate limit a call fits in, and admits it there.
+//! Decides when a call fits under a rate, and admits it then.
 
 use super::{
     RateHold,
-    ledger::{Ledger, Standing},
-    storage::Storage,
+    grid::{Grid, TALLIES},
+    ledger::{Booking, Ledger, View},
+    word::Ticks,
 };
 use crate::{
-    atomic::back_off,
-    leap::{BucketLength, BucketNumber},
+    atomic::{AtomicU64, back_off},
     limit::{Call, Notice, Outcome, Reason, Refusal, Retry, Wait},
     time::{Duration, Instant},
 };
 
-/// A rate limit without its number.
-#[derive(Debug)]
-pub(super) struct Meter<S> {
-    pub(super) bucket: BucketLength,
-    pub(super) borrow_within: Duration,
-    pub(super) ledger: Ledger<S>,
+/// What a call is told, in two words, so that it is returned in registers.
+#[derive(Clone, Copy)]
+struct Answer {
+    /// [`Self::REFUSED`], or a [`RateHold`].
+    hold: u64,
+    /// How long it must wait or retry after. [`Duration::MAX`] is never.
+    wait: Duration,
 }
 
-/// Where a call fits.
-enum Plan {
-    /// In the newest bucket, after this wait.
-    Here(Wait),
-    /// In a newer bucket than that.
-    Advance { to: BucketNumber, borrowed: bool },
-    /// Nowhere, but it has no weight.
-    Free,
-    /// Not known, as another caller advanced the ledger while it was being read.
-    Overtaken,
-}
+impl Answer {
+    const REFUSED: u64 = u64::MAX;
 
-impl<S: Storage> Meter<S> {
-    /// Whether a borrower has opened the newest bucket before its time.
-    #[inline]
-    fn is_lent(&self, standing: &Standing<'_>, now: Instant) -> bool {
-        standing.is_borrowed() && self.bucket.until(standing.number(), now) > Duration::ZERO
+    #[inline(always)]
+    fn admitted(RateHold(hold): RateHold, wait: Duration) -> Self {
+        Self { hold, wait }
     }
 
-    #[inline]
-    fn is_current(&self, standing: &Standing<'_>, now: Instant) -> bool {
-        self.bucket.until(standing.number() + 1, now) > Duration::ZERO
-    }
-
-    /// Whether the newest bucket has not ended, and takes `call` without a wait.
-    ///
-    /// That holds for a late call too: another has seen the bucket start, so it has.
-    #[inline]
-    fn fits_at_once(&self, standing: &Standing<'_>, limit: u32, call: &Call) -> bool {
-        self.is_current(standing, call.arrival())
-            && standing.used() + u64::from(call.weight()) <= limit.into()
-            && !self.is_lent(standing, call.arrival())
-    }
-
-    /// Attempts until the call is admitted or refused.
-    #[cfg_attr(target_has_atomic = "64", inline(never))]
-    #[cfg_attr(not(target_has_atomic = "64"), inline(always))]
-    fn persist(&self, limit: u32, call: Call) -> Result<(RateHold, Wait), Refusal> {
-        loop {
-            if let Some(admitted) = self.attempt(&self.ledger.standing(), limit, &call)? {
-                return Ok(admitted);
-            }
+    #[inline(always)]
+    fn refused(wait: Duration) -> Self {
+        Self {
+            hold: Self::REFUSED,
+            wait,
         }
     }
 
-    /// `None` if the ledger has changed since `standing`, or has had to.
     #[inline(always)]
-    fn attempt(
-        &self,
-        standing: &Standing<'_>,
-        limit: u32,
-        call: &Call,
-    ) -> Result<Option<(RateHold, Wait)>, Refusal> {
-        let admit = |wait: Wait| {
-            if standing.try_add(call.weight(), wait.is_borrowed()) {
-                return Some((RateHold(standing.number()), wait));
+    fn unpack(self) -> Result<(RateHold, Wait), Refusal> {
+        match (self.hold, self.wait) {
+            (Self::REFUSED, wait) => Err(refusal(wait)),
+            (hold, Duration::ZERO) => Ok((RateHold(hold), Wait::NONE)),
+            (hold, wait) => Ok((RateHold(hold), Wait::borrowed(wait))),
+        }
+    }
+}
+
+#[inline(always)]
+fn refusal(wait: Duration) -> Refusal {
+    let retry = match wait {
+        Duration::MAX => Retry::Never,
+        wait => Retry::After(wait),
+    };
+    Refusal::new(Reason::Rate, retry)
+}
+
+impl View<'_> {
+    /// `weight` at `now`, without a wait. A late call counts as of the head, if that has begun.
+    #[cfg_attr(target_has_atomic = "64", inline(always))]
+    pub(super) fn booking(&self, weight: u32, limit: u32, now: Instant) -> Booking {
+        let (grid, head) = (self.ledger.grid, self.head);
+        let (mut present, tick) = grid.locate(self.cursor, now);
+        if !head.is_borrowed() && !head.is_overdrawn() {
+            present = present.max(head.last() - Ticks::from(!grid.has_buckets()));
+        }
+        Booking {
+            weight,
+            tick,
+            present,
+            is_borrowed: false,
+            length: grid.length(),
+            limit,
+        }
+    }
+
+    /// The decision, which writes nothing: what to book and the wait, or else when to retry. There is
+    /// nothing to book for a call without weight that fits only later.
+    #[inline]
+    fn plan(&self, limit: u32, call: &Call) -> Result<Option<(Booking, Duration)>, Duration> {
+        let (grid, head) = (self.ledger.grid, self.head);
+        let room = limit.checked_sub(call.weight());
+        let room = room.ok_or(Duration::MAX)?;
+        let mut booking = self.booking(call.weight(), limit, call.arrival());
+        booking.length = grid.length_for(call);
+
+        let overdraft = self.overdraft(limit);
+        let mut due = match overdraft {
+            Some((start, rest)) if rest <= room => start,
+            Some((start, _)) => start.wrapping_add(booking.length),
+            None => self.tick_with_room(room, booking.length),
+        };
+        if head.is_borrowed() {
+            due = due.max(head.last());
+        }
+        if due <= booking.present {
+            return Ok(Some((booking, Duration::ZERO)));
+        }
+        let time = grid.time_of(self.cursor, due.min(grid.farthest()));
+        let wait = Duration::from_micros(time.saturating_sub(call.arrival().as_micros()));
+        // The tally after an overdraft starts at the present, and a time past the horizon never comes.
+        let may_borrow = call.is_prioritized()
+            && overdraft.is_none()
+            && wait < grid.max_wait
+            && wait <= call.max_wait().min(Instant::MAX - call.arrival());
+        if call.weight() == 0 {
+            Ok(None)
+        } else if may_borrow {
+            (booking.tick, booking.present, booking.is_borrowed) = (due, due, true);
+            Ok(Some((booking, wait)))
+        } else {
+            Err(wait)
+        }
+    }
+
+    /// The most weight that fits at `tick`.
+    pub(super) fn available(&self, limit: u32, tick: Ticks) -> u32 {
+        limit.saturating_sub(match self.overdraft(limit) {
+            _ if self.head.is_borrowed() && tick < self.head.last() => limit,
+            Some((start, _)) if tick < start => limit,
+            Some(_) => self.debt_at(tick, limit),
+            None => self.used(tick),
+        })
+    }
+
+    /// What the full way would answer, if the call is refused, or if it clearly fits and comes in the
+    /// same tick as the one before.
+    #[inline(always)]
+    fn at_once(&self, limit: u32, call: &Call) -> Option<Answer> {
+        let (grid, head) = (self.ledger.grid, self.head);
+        let room = limit.checked_sub(call.weight())?;
+        if !head.is_plain() {
+            return None;
+        }
+        if head.weight() <= room && self.ledger.total() <= room.into() {
+            let is_in_tick = call.arrival().as_micros() <= grid.time_of(self.cursor, head.last());
+            if !is_in_tick || !self.is_current() {
+                return None;
+            }
+            if self.replace(head.with_weight(head.weight().wrapping_add(call.weight()))) {
+                return Some(Answer::admitted(self.hold(), Duration::ZERO));
             }
             back_off();
-            None
+            return None;
+        }
+        let due = self.tick_with_room(room, grid.length_for(call));
+        if due < head.last() || call.is_prioritized() || call.weight() == 0 {
+            return None;
+        }
+        let (time, now) = (grid.time_of(self.cursor, due), call.arrival().as_micros());
+        let wait = Duration::from_micros(time.wrapping_sub(now));
+        (time > now && self.is_current()).then_some(Answer::refused(wait))
+    }
+}
+
+/// The ledger comes in parts, so that the shortcut need not build one in memory to call this.
+#[cfg_attr(target_has_atomic = "64", inline(never))]
+#[cfg_attr(not(target_has_atomic = "64"), inline(always))]
+fn acquire_in_full(
+    grid: &Grid,
+    cursor: &AtomicU64,
+    words: &[AtomicU64],
+    limit: u32,
+    call: &Call,
+) -> Answer {
+    if call.weight() > limit {
+        return Answer::refused(Duration::MAX);
+    }
+    loop {
+        let view = Ledger {
+            grid,
+            cursor,
+            words,
+        }
+        .open(call.arrival(), limit);
+        match view.plan(limit, call) {
+            _ if !view.is_current() => {}
+            Err(wait) => return Answer::refused(wait),
+            Ok(None) => return Answer::admitted(view.hold(), Duration::ZERO),
+            Ok(Some((booking, wait))) => {
+                if let Some(hold) = view.book(&booking) {
+                    return Answer::admitted(hold, wait);
+                }
+            }
+        }
+    }
+}
+
+impl Ledger<'_> {
+    /// What `shortcut` makes of the usual ledger, for which it is compiled without loops.
+    ///
+    /// Small chips go without, as they have more use for the flash.
+    #[inline(always)]
+    fn if_usual<R>(self, shortcut: impl FnOnce(View<'_>) -> Option<R>) -> Option<R> {
+        // A copy, which the compiler knows that no atomic operation changes.
+        let grid = &self.grid.with_tallies(TALLIES);
+        let is_usual = cfg!(target_has_atomic = "64") && !grid.has_buckets();
+        let words = self.words.first_chunk::<TALLIES>().filter(|_| is_usual)?;
+        shortcut(
+            Ledger {
+                grid,
+                words,
+                ..self
+            }
+            .view(),
+        )
+    }
+
+    #[inline(always)]
+    pub(super) fn peek(self, limit: u32, call: &Call) -> Result<(), Refusal> {
+        let fits = |view: View<'_>| {
+            let weight = view.ledger.total().wrapping_add(call.weight().into());
+            (view.head.is_plain() && weight <= limit.into()).then_some(Ok(()))
         };
-        // `plan` would say the same, but this shortcut spares a small chip a sixth of the work.
-        if self.fits_at_once(standing, limit, call) {
-            return Ok(admit(Wait::NONE));
-        }
-        match self.plan(standing, limit, call)? {
-            Plan::Here(wait) => return Ok(admit(wait)),
-            Plan::Free => return Ok(Some((RateHold(standing.number()), Wait::NONE))),
-            Plan::Advance { to, borrowed } => self.ledger.advance(standing, to, borrowed),
-            Plan::Overtaken => back_off(),
-        }
-        Ok(None)
+        self.if_usual(fits)
+            .unwrap_or_else(|| self.peek_in_full(limit, call))
     }
 
-    /// The decision, which writes nothing.
-    #[inline(always)]
-    fn plan(&self, standing: &Standing<'_>, limit: u32, call: &Call) -> Result<Plan, Refusal> {
-        let refuse = |retry| Refusal::new(Reason::Rate, retry);
-        let (newest, now) = (standing.number(), call.arrival());
-        let room = limit
-            .checked_sub(call.weight())
-            .ok_or(refuse(Retry::Never))?;
-
-        if self.fits_at_once(standing, limit, call) {
-            return Ok(Plan::Here(Wait::NONE));
-        }
-
-        let Some(ahead) = self.ledger.buckets_until_room(standing, room) else {
-            return Ok(Plan::Overtaken);
-        };
-        let mut earliest = newest + u64::from(ahead);
-        if !self.is_current(standing, now) {
-            earliest = earliest.max(self.bucket.number_at(now));
-        }
-        let wait = self.bucket.until(earliest, now);
-        let borrowed = wait > Duration::ZERO;
-        // A bucket past the horizon never starts, and enough of them would wrap round to zero.
-        let may_borrow = call.is_prioritized()
-            && wait < self.borrow_within
-            && wait <= call.max_wait().min(Instant::MAX - now);
-        if borrowed && call.weight() == 0 {
-            Ok(Plan::Free)
-        } else if borrowed && !may_borrow {
-            Err(refuse(Retry::After(wait)))
-        } else if earliest == newest {
-            Ok(Plan::Here(Wait::borrowed(wait)))
-        } else {
-            Ok(Plan::Advance {
-                to: earliest,
-                borrowed,
-            })
-        }
-    }
-
-    pub(super) fn peek(&self, limit: u32, call: &Call) -> Result<(), Refusal> {
-        while let Plan::Overtaken = self.plan(&self.ledger.standing(), limit, call)? {}
-        Ok(())
+    #[inline(never)]
+    fn peek_in_full(self, limit: u32, call: &Call) -> Result<(), Refusal> {
+        self.read(|view| view.plan(limit, call).map(drop).map_err(refusal))
     }
 
     #[inline(always)]
-    pub(super) fn acquire(&self, limit: u32, call: &Call) -> Result<(RateHold, Wait), Refusal> {
-        if let Some(standing) = self.ledger.glance()
-            && let Some(admitted) = self.attempt(&standing, limit, call)?
-        {
-            return Ok(admitted);
+    pub(super) fn acquire(self, limit: u32, call: &Call) -> Result<(RateHold, Wait), Refusal> {
+        let at_once = self.if_usual(
+            #[inline(always)]
+            |view| view.at_once(limit, call),
+        );
+        match at_once {
+            Some(answer) => answer.unpack(),
+            None => acquire_in_full(self.grid, self.cursor, self.words, limit, &{ *call }).unpack(),
         }
-        self.persist(limit, *call)
-    }
-
-    /// Whether the usual case of `acquire` applies.
-    #[inline(always)]
-    pub(super) fn has_room_at_once(&self, limit: u32, call: &Call) -> bool {
-        self.ledger
-            .glance()
-            .is_some_and(|standing| self.fits_at_once(&standing, limit, call))
-    }
-
-    /// The usual case of `acquire`, in little enough code to be inlined into a large caller.
-    #[inline(always)]
-    pub(super) fn acquire_at_once(&self, limit: u32, call: &Call) -> Option<RateHold> {
-        let standing = self.ledger.glance()?;
-        let is_admitted =
-            self.fits_at_once(&standing, limit, call) && standing.try_add(call.weight(), false);
-        is_admitted.then_some(RateHold(standing.number()))
     }
 
     #[inline]
-    pub(super) fn release(&self, RateHold(number): RateHold, call: &Call, outcome: Outcome) {
+    pub(super) fn release(self, hold: RateHold, call: &Call, outcome: Outcome) {
         if outcome == Outcome::Cancelled {
-            self.ledger.give_back(number, call.weight());
+            self.refund(&hold, call.weight());
         }
     }
 
-    pub(super) fn notify(&self, hold: &RateHold, call: &Call, notice: Notice) {
+    pub(super) fn notify(self, limit: u32, hold: &RateHold, call: &Call, notice: Notice) {
         let Notice::Settled(weight, now) = notice else {
             return;
         };
         let difference = weight.abs_diff(call.weight());
         if weight > call.weight() {
-            self.charge(difference, now);
+            self.charge(difference, limit, now);
         } else if difference > 0 {
-            self.ledger.give_back(hold.0, difference);
+            self.refund(hold, difference);
         }
     }
 
-    /// Counts `weight` at `now`, whatever the limit, as far as a window can count.
-    fn charge(&self, weight: u32, now: Instant) {
-        loop {
-            let standing = self.ledger.standing();
-            let room = u64::from(u32::MAX).saturating_sub(standing.used()) as u32;
-            if !self.is_current(&standing, now) {
-                self.ledger
-                    .advance(&standing, self.bucket.number_at(now), false);
-            } else if standing.try_add(weight.min(room), self.is_lent(&standing, now)) {
-                return;
-            }
-        }
-    }
-
-    /// Empties every bucket of the window.
-    pub(super) fn refill(&self) {
-        let newest = self.ledger.standing().number();
-        for age in 0..self.ledger.0.buckets() {
-            self.ledger
-                .give_back(newest.wrapping_sub(age.into()), u32::MAX);
-        }
-    }
-
-    /// The weight in the window at `now`; `None` while a borrower shuts other calls out.
-    pub(super) fn used(&self, now: Instant) -> Option<u32> {
-        loop {
-            let standing = self.ledger.standing();
-            if self.is_lent(&standing, now) {
-                return None;
-            }
-            let ahead = self.bucket.number_at(now).saturating_sub(standing.number());
-            if let Some(used) = self.ledger.used_after(standing.cursor, ahead) {
-                return Some(used);
-            }
-        }
+    pub(super) fn available(self, limit: u32, now: Instant) -> u32 {
+        self.read(|view| view.available(limit, view.booking(0, limit, now).present))
     }
 }

@@ -1,61 +1,89 @@
-use crate::{leap::Window, limit::Pace, time::Duration};
+use super::grid::TALLIES;
+use crate::{
+    leap::{Window, WindowError, valid},
+    limit::Pace,
+    time::Duration,
+};
 
 /// The settings of a [`RateLimit`](super::RateLimit).
+///
+/// A rate holds in any span of its length, wherever that starts. Only one that is made
+/// [over a window](Self::over) slides by buckets instead, as Sentinel's do.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[must_use]
 pub struct Rate {
     limit: u32,
     window: Window,
+    has_buckets: bool,
     strict: bool,
     max_wait: Duration,
 }
 
 impl Rate {
-    /// `limit` a second, in two buckets of 500 ms.
+    /// `limit` in any second.
     pub const fn per_second(limit: u32) -> Self {
-        Self::over(limit, const { Window::new(Duration::SECOND, 2) })
+        const { Self::new(0, Duration::SECOND) }.with_limit(limit)
     }
 
-    /// `limit` a minute, in two buckets.
+    /// `limit` in any minute.
     pub const fn per_minute(limit: u32) -> Self {
-        Self::over(limit, const { Window::new(Duration::from_secs(60), 2) })
+        const { Self::new(0, Duration::from_secs(60)) }.with_limit(limit)
     }
 
-    /// `limit` an hour, in two buckets.
+    /// `limit` in any hour.
     pub const fn per_hour(limit: u32) -> Self {
-        Self::over(limit, const { Window::new(Duration::from_secs(3_600), 2) })
+        const { Self::new(0, Duration::from_secs(3_600)) }.with_limit(limit)
     }
 
-    /// `limit` a day, in two buckets.
+    /// `limit` in any 24 hours.
     pub const fn per_day(limit: u32) -> Self {
-        Self::over(limit, const { Window::new(Duration::from_secs(86_400), 2) })
+        const { Self::new(0, Duration::from_secs(86_400)) }.with_limit(limit)
     }
 
-    /// `limit` per `length`, in two buckets.
+    /// `limit` in any span of `length`.
     ///
     /// # Panics
     ///
-    /// As [`Window::new`] does. For a length from outside the program, use [`Window::try_new`] and
-    /// [`over`](Self::over).
+    /// Where [`try_new`](Self::try_new) fails. In a `static` or `const`, that is a compile error.
     pub const fn new(limit: u32, length: Duration) -> Self {
-        Self::over(limit, Window::new(length, 2))
+        valid!(Self::try_new(limit, length))
     }
 
-    /// `limit` per window of any shape.
+    /// `limit` in any span of a `length` that is known only at run time.
+    ///
+    /// # Errors
+    ///
+    /// Unless `length` is an even number of microseconds, from 200 µs to 142 years.
+    pub const fn try_new(limit: u32, length: Duration) -> Result<Self, WindowError> {
+        match Window::try_new(length, 2) {
+            Ok(window) => Ok(Self {
+                has_buckets: false,
+                ..Self::over(limit, window)
+            }),
+            Err(error) => Err(error),
+        }
+    }
+
+    /// `limit` in any run of buckets that makes up `window`.
+    ///
+    /// A span that starts inside a bucket can see up to twice the limit, unless the rate is
+    /// [strict](Self::strict). One bucket of a day, on a clock that gives Unix time, is the calendar
+    /// day in UTC.
     pub const fn over(limit: u32, window: Window) -> Self {
         Self {
             limit,
             window,
+            has_buckets: true,
             strict: false,
             max_wait: Duration::from_millis(500),
         }
     }
 
-    /// Counts one more bucket, so that no span of the window's length ever exceeds the limit.
+    /// Has a rate [over a window](Self::over) count one more bucket, so that it holds in any span.
     ///
-    /// Otherwise the limit holds for spans that start with a bucket, and one that does not can see
-    /// up to twice as much. The price is that a window of N buckets sustains N / (N + 1) of it.
+    /// The price is that a window of N buckets sustains N / (N + 1) of the limit. Any other rate
+    /// holds in any span already, and admits the same calls with this as without.
     pub const fn strict(mut self) -> Self {
         self.strict = true;
         self
@@ -70,7 +98,7 @@ impl Rate {
     ///
     /// It has no window. It is a [`Pace`] that refuses a call rather than have it wait.
     pub const fn with_burst(self, burst: u32) -> Pace {
-        let pace = Pace::new(self.limit, self.window.length());
+        let pace = Pace::new(self.limit, self.length());
         pace.with_burst(burst).with_max_wait(Duration::ZERO)
     }
 
@@ -84,7 +112,17 @@ impl Rate {
         self.limit
     }
 
-    /// The window's shape.
+    /// The time that the limit is for.
+    pub const fn length(&self) -> Duration {
+        self.window.length()
+    }
+
+    /// Whether it was made [over a window](Self::over).
+    pub const fn has_buckets(&self) -> bool {
+        self.has_buckets
+    }
+
+    /// The window's shape. For a rate without buckets, that is its length in two halves.
     pub const fn window(&self) -> Window {
         self.window
     }
@@ -101,5 +139,14 @@ impl Rate {
 
     pub(super) const fn counted_buckets(&self) -> usize {
         self.window.buckets().saturating_add(self.strict as usize)
+    }
+
+    /// How many tallies its ledger has. The next head is opened beside the last, so that is never one.
+    pub(super) const fn tallies(&self) -> usize {
+        match self.counted_buckets() {
+            _ if !self.has_buckets => TALLIES,
+            ..2 => 2,
+            buckets => buckets,
+        }
     }
 }

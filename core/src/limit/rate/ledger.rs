@@ -1,265 +1,334 @@
-//! The lock-free state of a rate limit: a cursor, and a tally for each bucket of the window.
+//! The lock-free state of a rate limit: a cursor, and a ring of tallies of which one, the head, is open.
 //!
-//! - An **admission** is one CAS on the newest tally, made after all tallies were read with the
-//!   cursor's stamp. Older tallies can only shrink, so the sum that it was judged by still holds.
-//! - An **advance** is one CAS on the cursor. Whoever then finds a tally with the old stamp ages
-//!   it, so nobody waits for the caller who advanced.
-//! - Ageing a tally **seals** it: its stamp changes, so an admission that stalled before its CAS
-//!   fails and starts again. Nothing is admitted to a new bucket until every tally is sealed.
+//! - An **admission** is one CAS on the head. Older tallies can only shrink, so the sum that it was
+//!   judged by still holds.
+//! - **Sealing** the head is one CAS too. An admission that stalled before its own then fails, and
+//!   starts again.
+//! - Whoever finds the head sealed **advances**: one CAS reuses the oldest tally, and another moves
+//!   the cursor to it. So nobody waits for the caller who sealed.
 //!
 //! # Orderings
 //!
-//! - The advance releases and cursor loads acquire. Whoever sees a cursor thus sees each tally
-//!   aged up to the cursor before it, as the caller who advanced did.
-//! - Ageing releases and tally loads acquire. Whoever sees a tally's new stamp thus sees the cursor
-//!   that it names, and does not mistake a newer tally for an older one.
-//! - Admissions and give-backs are relaxed. They publish only their own word, and as
-//!   read-modify-writes they carry the release of the ageing before them.
+//! Every load acquires. Each change of the head and both steps of an advance release, for two pairings:
+//!
+//! - Whoever sees a cursor sees its head open, and the tally before that as it was sealed.
+//! - Whoever sees a tally that was sealed or reused under a later cursor sees that cursor when it
+//!   looks again, and so does not act on a mixture of the two.
+//!
+//! Refunds are relaxed. They publish only their own word, and as read-modify-writes they carry the
+//! release before them.
 
 use super::{
-    storage::Storage,
-    word::{Cursor, Tally},
+    RateHold,
+    grid::Grid,
+    word::{Cursor, Slope, Stage, Tally, Ticks},
 };
 use crate::{
-    atomic::{Acquire, AtomicU64, Relaxed, Release},
-    leap::BucketNumber,
+    atomic::{Acquire, AtomicU64, Relaxed, Release, back_off},
+    time::Instant,
 };
 
-#[derive(Debug)]
-pub(super) struct Ledger<S>(pub(super) S);
-
-/// The ledger as read at one cursor, with every tally up to date.
 #[derive(Clone, Copy)]
-pub(super) struct Standing<'a> {
+pub(super) struct Ledger<'a> {
+    pub(super) grid: &'a Grid,
+    pub(super) cursor: &'a AtomicU64,
+    /// The tallies, and perhaps words to spare.
+    pub(super) words: &'a [AtomicU64],
+}
+
+/// A ledger as read at one cursor, from whose anchor all its ticks count. What is read through it is
+/// whole only if it [is current](Self::is_current) afterwards.
+pub(super) struct View<'a> {
+    pub(super) ledger: Ledger<'a>,
     pub(super) cursor: Cursor,
-    /// Saturates only if a give-back and an admission both overlap the reading.
-    used: u32,
-    newest: Tally,
-    newest_word: &'a AtomicU64,
+    pub(super) head: Tally,
+    pub(super) slope: Slope,
+    index: usize,
+    word: &'a AtomicU64,
 }
 
-impl Standing<'_> {
-    /// The newest bucket.
-    #[inline]
-    pub(super) fn number(&self) -> BucketNumber {
-        self.cursor.number()
-    }
-
-    /// The weight in the window that ends with the newest bucket.
-    #[inline]
-    pub(super) fn used(&self) -> u64 {
-        self.used.into()
-    }
-
-    #[inline]
-    pub(super) fn is_borrowed(&self) -> bool {
-        self.newest.is_borrowed()
-    }
-
-    /// Admits `weight` to the newest bucket, unless that has changed since it was read.
-    #[inline]
-    pub(super) fn try_add(&self, weight: u32, borrowed: bool) -> bool {
-        let added = self.newest.plus(weight, borrowed);
-        self.newest_word
-            .compare_exchange(self.newest.0, added.0, Relaxed, Relaxed)
-            .is_ok()
-    }
+/// What to count, and when.
+#[derive(Clone, Copy)]
+pub(super) struct Booking {
+    pub(super) weight: u32,
+    /// The tick to count it at.
+    pub(super) tick: Ticks,
+    /// A tick that has come when the call starts.
+    pub(super) present: Ticks,
+    /// Whether the call waits for that.
+    pub(super) is_borrowed: bool,
+    /// For how many ticks it sees other calls stay in the window.
+    pub(super) length: Ticks,
+    pub(super) limit: u32,
 }
 
-impl<S: Storage> Ledger<S> {
-    #[inline]
-    fn words(&self) -> impl Iterator<Item = &AtomicU64> {
-        self.0.tallies().iter()
-    }
-
-    /// Reads the ledger, first finishing any advance that is under way.
-    #[inline]
-    pub(super) fn standing(&self) -> Standing<'_> {
-        let as_it_is = self.read(self.words(), |_, _, _| None);
-        as_it_is.unwrap_or_else(|| self.catch_up())
-    }
-
-    /// One try at reading a ledger of the usual two buckets, which compiles to straight-line code.
-    ///
-    /// Small chips go without, as they have more use for the flash.
+impl<'a> Ledger<'a> {
     #[inline(always)]
-    pub(super) fn glance(&self) -> Option<Standing<'_>> {
-        let is_usual = cfg!(target_has_atomic = "64") && self.0.buckets() == 2;
-        let words = self.0.tallies().get(..2).filter(|_| is_usual)?;
-        self.read(words.iter(), |_, _, _| None)
+    fn tallies(self) -> &'a [AtomicU64] {
+        self.words
+            .get(..self.grid.tallies.into())
+            .unwrap_or(self.words)
     }
 
-    /// Reads the ledger and ages it in the same pass, which starts again only after a race.
-    #[cold]
-    #[inline(never)]
-    fn catch_up(&self) -> Standing<'_> {
-        let buckets = self.0.buckets();
-        let age = |word: &AtomicU64, tally: Tally, cursor: Cursor| {
-            // If the cursor has moved on, the tally may be ahead of it rather than behind.
-            if self.0.cursor().load(Relaxed) != cursor.0 {
-                return None;
-            }
-            let aged = tally.aged(cursor, buckets);
-            let swap = word.compare_exchange(tally.0, aged.0, Release, Relaxed);
-            swap.is_ok().then_some(aged)
-        };
-        loop {
-            if let Some(standing) = self.read(self.words(), age) {
-                return standing;
-            }
-        }
-    }
-
-    /// `None` if a tally lacks the cursor's stamp, and `age` does not bring it up to date.
     #[inline(always)]
-    fn read<'a>(
-        &'a self,
-        words: impl Iterator<Item = &'a AtomicU64>,
-        age: impl Fn(&AtomicU64, Tally, Cursor) -> Option<Tally>,
-    ) -> Option<Standing<'a>> {
-        let cursor = Cursor(self.0.cursor().load(Acquire));
-        // `newest` is replaced below, as exactly one tally has each age.
-        let mut standing = Standing {
+    pub(super) fn view(self) -> View<'a> {
+        let cursor = Cursor(self.cursor.load(Acquire));
+        let index = self.grid.index_of(cursor);
+        // Every cursor has an index within the ring.
+        let word = self.words.get(index).unwrap_or(self.cursor);
+        View {
+            ledger: self,
             cursor,
-            used: 0,
-            newest: Tally::initial(0),
-            newest_word: self.0.cursor(),
-        };
-        for word in words {
-            let mut tally = Tally(word.load(Acquire));
-            if tally.stamp() != cursor.stamp() {
-                tally = age(word, tally, cursor)?;
-            }
-            standing.used = standing.used.saturating_add(tally.count());
-            if tally.age() == 0 {
-                keep_branch();
-                (standing.newest, standing.newest_word) = (tally, word);
-            }
+            head: Tally(word.load(Acquire)),
+            slope: self.grid.slope_of(cursor),
+            index,
+            word,
         }
-        Some(standing)
     }
 
-    /// Makes bucket `to` the newest, unless another caller has advanced since `standing`.
+    /// What `read` makes of a view that stays current meanwhile.
     #[inline]
-    pub(super) fn advance(&self, standing: &Standing<'_>, to: BucketNumber, borrowed: bool) {
-        let step = to
-            .wrapping_sub(standing.number())
-            .min(self.0.buckets().into());
-        self.move_cursor(standing.cursor, to, step as u8, borrowed);
-    }
-
-    #[inline]
-    fn move_cursor(&self, from: Cursor, to: BucketNumber, step: u8, borrowed: bool) -> bool {
-        let next = from.advanced(to, step, borrowed);
-        let cursor = self.0.cursor();
-        cursor
-            .compare_exchange(from.0, next.0, Release, Relaxed)
-            .is_ok()
-    }
-
-    /// Empties the ledger, makes bucket `to` the newest even if that is a step back, and adds
-    /// `count()` to each bucket from that one back.
-    pub(super) fn restart(&self, to: BucketNumber, borrowed: bool, mut count: impl FnMut() -> u32) {
-        // An advance by a whole window, so callers who overlap it need know nothing else.
-        while !self.move_cursor(self.standing().cursor, to, self.0.buckets(), borrowed) {}
-        for word in self.by_age(&self.standing()) {
-            let count = count();
-            let _ = word.fetch_update(Relaxed, Relaxed, |word| {
-                let tally = Tally(word);
-                Some(tally.plus(count.min(u32::MAX - tally.count()), true).0)
-            });
-        }
-    }
-
-    /// Each bucket's weight from the newest back; `None` where an advance has overtaken `standing`.
-    pub(super) fn counts(&self, standing: &Standing<'_>) -> impl Iterator<Item = Option<u32>> {
-        self.by_age(standing).map(|word| {
-            let tally = Tally(word.load(Relaxed));
-            (tally.stamp() == standing.cursor.stamp()).then_some(tally.count())
-        })
-    }
-
-    fn by_age(&self, standing: &Standing<'_>) -> impl Iterator<Item = &AtomicU64> {
-        let is_newest = |word: &AtomicU64| core::ptr::eq(word, standing.newest_word);
-        let from_newest = self.words().skip_while(move |word| !is_newest(word));
-        from_newest.chain(self.words().take_while(move |word| !is_newest(word)))
-    }
-
-    /// The weight that is still in the window `ahead` buckets after `cursor`.
-    ///
-    /// `None` if an advance has since aged a tally, whose age then counts from another bucket.
-    pub(super) fn used_after(&self, cursor: Cursor, ahead: u64) -> Option<u32> {
-        let mut used = 0_u32;
-        for word in self.words() {
-            let tally = Tally(word.load(Relaxed));
-            if tally.stamp() != cursor.stamp() {
-                return None;
-            }
-            if ahead.saturating_add(tally.age().into()) < self.0.buckets().into() {
-                used = used.saturating_add(tally.count());
-            }
-        }
-        Some(used)
-    }
-
-    /// After how many more buckets the window holds no more than `room`; `None` if an advance has
-    /// overtaken `standing`.
-    #[inline]
-    pub(super) fn buckets_until_room(&self, standing: &Standing<'_>, room: u32) -> Option<u8> {
-        if standing.used <= room {
-            Some(0)
-        } else if standing.newest.count() > room {
-            Some(self.0.buckets())
-        } else {
-            self.search_for_room(standing.cursor, room)
-        }
-    }
-
-    /// Bisects between now, which has no room, and when only the newest tally is left, which has.
-    #[inline(never)]
-    fn search_for_room(&self, cursor: Cursor, room: u32) -> Option<u8> {
-        let (mut full, mut free) = (0_u8, self.0.buckets().saturating_sub(1));
-        // Under steady load the very next bucket has room, so that is tried first.
-        let mut middle = 1;
-        while free.saturating_sub(full) > 1 {
-            if self.used_after(cursor, middle.into())? <= room {
-                free = middle;
-            } else {
-                full = middle;
-            }
-            middle = full.midpoint(free);
-        }
-        Some(free)
-    }
-
-    /// Undoes an admission to bucket `number`, unless that has left the window.
-    #[inline(never)]
-    pub(super) fn give_back(&self, number: BucketNumber, weight: u32) {
+    pub(super) fn read<R>(self, read: impl Fn(&View<'a>) -> R) -> R {
         loop {
-            let cursor = self.standing().cursor;
-            let age = cursor.number().wrapping_sub(number);
-            if age >= self.0.buckets().into() {
-                return;
+            let view = self.view();
+            let result = read(&view);
+            if view.is_current() {
+                return result;
             }
-            for word in self.words() {
-                let tally = Tally(word.load(Relaxed));
-                if tally.stamp() == cursor.stamp()
-                    && u64::from(tally.age()) == age
-                    && word
-                        .compare_exchange(tally.0, tally.minus(weight).0, Relaxed, Relaxed)
-                        .is_ok()
-                {
-                    return;
-                }
+        }
+    }
+
+    /// The weight of all tallies, also of those that have left the window.
+    #[inline(always)]
+    pub(super) fn total(self) -> u64 {
+        let weight = |word: &AtomicU64| u64::from(Tally(word.load(Acquire)).weight());
+        self.words.iter().map(weight).fold(0, u64::wrapping_add)
+    }
+
+    /// A view whose head is open. A head that cannot follow on from the last is anchored at `now`.
+    #[inline(always)]
+    pub(super) fn open(self, now: Instant, limit: u32) -> View<'a> {
+        loop {
+            let view = self.view();
+            if view.head.stage() == Stage::Open {
+                return view;
+            }
+            view.advance(now, self.grid.slope_for(limit));
+        }
+    }
+
+    /// Takes `weight` out of the tally that `hold` was counted in, if that is still in use.
+    #[inline(never)]
+    pub(super) fn refund(self, &RateHold(hold): &RateHold, weight: u32) {
+        let (anchor, index, generation) = (hold >> u16::BITS, (hold >> u8::BITS) as u8, hold as u8);
+        let Some(word) = self.words.get(usize::from(index)) else {
+            return;
+        };
+        let _ = word.fetch_update(Relaxed, Acquire, |word| {
+            // Loaded after the tally, so a lead is read by its own slope unless it has been dropped.
+            let (tally, cursor) = (Tally(word), Cursor(self.cursor.load(Acquire)));
+            // Within this time, its generation cannot have come round again.
+            let longest = self.grid.units_in(Tally::MAX_LAST + self.grid.length());
+            let is_recent = cursor.anchor().wrapping_sub(anchor) <= longest;
+            (is_recent && tally.is_counted() && tally.generation() == generation)
+                .then(|| tally.minus(weight, self.grid.slope_of(cursor)).0)
+        });
+    }
+
+    /// Forgets every call, and every time that has been seen.
+    pub(super) fn clear(self) {
+        loop {
+            let view = self.view();
+            match view.head.stage() {
+                Stage::Sealed | Stage::Lapsed => view.advance(Instant::ZERO, view.slope),
+                _ if !view.is_current() => {}
+                Stage::Open if !view.replace(view.head.voided()) => {}
+                Stage::Open | Stage::Void => return,
             }
         }
     }
 }
 
-/// Stops a small chip from turning a rare branch into three selects, which each tally would pay for.
-#[inline(always)]
-fn keep_branch() {
-    if cfg!(not(target_has_atomic = "64")) {
-        core::hint::black_box(());
+impl View<'_> {
+    #[inline(always)]
+    pub(super) fn is_current(&self) -> bool {
+        self.ledger.cursor.load(Acquire) == self.cursor.0
+    }
+
+    /// Replaces the head, unless that has changed since it was read.
+    #[inline]
+    pub(super) fn replace(&self, head: Tally) -> bool {
+        self.word
+            .compare_exchange(self.head.0, head.0, Release, Relaxed)
+            .is_ok()
+    }
+
+    #[inline]
+    pub(super) fn hold(&self) -> RateHold {
+        let place = (self.index as u64) << u8::BITS | u64::from(self.head.generation());
+        RateHold(self.cursor.anchor() << u16::BITS | place)
+    }
+
+    /// Each tally that is not known to be gone, from the head back, with its last tick.
+    #[inline(always)]
+    pub(super) fn entries(&self) -> Entries<'_> {
+        Entries {
+            tallies: self.ledger.tallies(),
+            head: Some(self.head),
+            index: self.index,
+            left: self.ledger.tallies().len(),
+            end: self.head.last(),
+        }
+    }
+
+    /// The tick from which a window of `length` holds no more than `room`.
+    #[inline(always)]
+    pub(super) fn tick_with_room(&self, mut room: u32, length: Ticks) -> Ticks {
+        for (tally, end) in self.entries() {
+            let Some(left) = room.checked_sub(tally.weight()) else {
+                let excess = tally.weight().wrapping_sub(room);
+                let lead = tally.lead_after(excess.wrapping_sub(1), self.slope);
+                return end.wrapping_sub(lead).wrapping_add(length);
+            };
+            room = left;
+        }
+        Ticks::MIN
+    }
+
+    /// The most weight that can be in the window at `tick`.
+    pub(super) fn used(&self, tick: Ticks) -> u32 {
+        let inside = |(tally, end): (Tally, Ticks)| {
+            let left = end.wrapping_add(self.ledger.grid.length());
+            tally.weight_within(left.saturating_sub(tick), self.slope)
+        };
+        self.entries().map(inside).fold(0, u32::saturating_add)
+    }
+
+    /// The last tick of the tally that an advance would reuse, or one that is long past.
+    #[inline(never)]
+    pub(super) fn oldest(&self) -> Ticks {
+        let mut entries = self.entries();
+        while let Some((_, end)) = entries.next() {
+            if entries.left == 0 {
+                return end;
+            }
+        }
+        Ticks::MIN / 2
+    }
+
+    /// Whether the head's ticks can reach `booking`, and it has not left the window by then.
+    pub(super) fn can_take(&self, booking: &Booking) -> bool {
+        booking.tick <= Tally::MAX_LAST
+            && booking.present < self.head.last().wrapping_add(booking.length)
+    }
+
+    /// One step towards counting `booking` in an open head. `None` if it takes another, from a new view.
+    #[inline]
+    pub(super) fn book(&self, booking: &Booking) -> Option<RateHold> {
+        let (head, grid, tick) = (self.head, self.ledger.grid, booking.tick);
+        let head = head.with_borrowed(booking.is_borrowed);
+        let has_left = |end: Ticks| end.wrapping_add(booking.length) <= booking.present;
+        let is_ripe =
+            || tick > head.last() && head.weight() > 0 && grid.is_ripe(head, tick, booking.limit);
+        let next = if has_left(head.last()) {
+            let debt = self.debt_at(booking.present, booking.limit);
+            head.with_stage(Stage::Lapsed).with_weight(debt)
+        } else if tick > Tally::MAX_LAST || (is_ripe() && has_left(self.oldest())) {
+            head.with_stage(Stage::Sealed)
+        } else {
+            // A call without weight must not keep others in the window for longer.
+            let is_moved = booking.weight > 0 || head.weight() == 0;
+            head.with_overdrawn(head.is_overdrawn() && tick < head.last())
+                .plus(booking.weight, if is_moved { tick } else { 0 }, self.slope)
+        };
+        if !self.replace(next) {
+            back_off();
+            return None;
+        }
+        (next.stage() == Stage::Open).then(|| self.hold())
+    }
+
+    /// Opens the tally after a head that takes no more calls, unless another caller has.
+    #[inline(never)]
+    pub(super) fn advance(&self, now: Instant, slope: Slope) {
+        let (Ledger { grid, cursor, .. }, tallies, head) =
+            (self.ledger, self.ledger.tallies(), self.head);
+        let index = Some(self.index.wrapping_add(1)).filter(|&next| next < tallies.len());
+        let index = index.unwrap_or(0);
+        let Some(word) = tallies.get(index) else {
+            return;
+        };
+        let old = Tally(word.load(Acquire));
+        let mut new = old.reused(slope).with_borrowed(head.is_borrowed());
+        let mut anchor = self
+            .cursor
+            .anchor()
+            .wrapping_add(grid.units_in(head.last()));
+        if head.stage() == Stage::Sealed {
+            // A late caller cannot see the old tally, so it must count after that has gone. And no
+            // two tallies are for one bucket, or the ring would be too short.
+            let gone = self.oldest().wrapping_add(grid.length());
+            new = new.with_last(
+                gone.wrapping_sub(head.last())
+                    .max(grid.has_buckets().into()),
+            );
+        } else {
+            let gone = anchor.wrapping_add(grid.units_in(grid.length()));
+            anchor = grid.anchor_at(now);
+            if head.stage() == Stage::Lapsed {
+                // What it still holds is a debt.
+                (anchor, new) = (anchor.max(gone), new.with_weight(head.weight()));
+            }
+        }
+        // Only an advance opens a tally, so one that is open has been reused already.
+        let is_reused = self.is_current()
+            && (old.stage() == Stage::Open
+                || word
+                    .compare_exchange(old.0, new.0, Release, Relaxed)
+                    .is_ok());
+        if !is_reused {
+            return;
+        }
+        if slope != self.slope && head.stage() == Stage::Sealed {
+            // A lead is no bound under another slope, so each tally now leaves all at once.
+            let whole = |word| Some(Tally(word).with_lead(0, slope).0);
+            for word in tallies {
+                // Relaxed: the cursor that has the new slope publishes this.
+                let _ = word.fetch_update(Relaxed, Relaxed, whole);
+            }
+        }
+        let next = self.cursor.next(anchor, slope, index);
+        let _ = cursor.compare_exchange(self.cursor.0, next.0, Release, Relaxed);
+    }
+}
+
+/// See [`View::entries`].
+pub(super) struct Entries<'a> {
+    tallies: &'a [AtomicU64],
+    head: Option<Tally>,
+    index: usize,
+    left: usize,
+    end: Ticks,
+}
+
+impl Iterator for Entries<'_> {
+    type Item = (Tally, Ticks);
+
+    #[cfg_attr(target_has_atomic = "64", inline(always))]
+    #[cfg_attr(not(target_has_atomic = "64"), inline(never))]
+    fn next(&mut self) -> Option<(Tally, Ticks)> {
+        self.left = self.left.checked_sub(1)?;
+        let tally = match self.head.take() {
+            Some(head) => Some(head).filter(|head| head.is_counted())?,
+            None => {
+                let before = self.index.checked_sub(1);
+                self.index = before.unwrap_or(self.tallies.len().wrapping_sub(1));
+                let tally = Tally(self.tallies.get(self.index)?.load(Acquire));
+                Some(tally).filter(|tally| tally.stage() == Stage::Sealed)?
+            }
+        };
+        let end = self.end;
+        self.end = end.wrapping_sub(tally.last());
+        Some((tally, end))
     }
 }

@@ -1,16 +1,21 @@
-//! An exact limit on the weight admitted per sliding window.
+//! An exact limit on the weight admitted in a sliding window.
 
 mod admission;
 mod config;
+mod debt;
 mod detached;
+mod grid;
 mod ledger;
 mod persist;
-mod storage;
 mod word;
 
 pub use config::Rate;
+pub use detached::Meter;
 
-use self::{admission::Meter, ledger::Ledger, storage::Inline};
+use self::{
+    grid::{Grid, TALLIES},
+    ledger::Ledger,
+};
 use super::{
     Call, Check, Limit, Notice, Outcome, Refusal, Wait,
     adjust::{
@@ -19,57 +24,76 @@ use super::{
     },
 };
 use crate::{
-    leap::{BucketNumber, Window, WindowError, valid},
+    atomic::AtomicU64,
+    leap::{Window, WindowError, valid},
     time::{Duration, Instant},
 };
 
-/// Admits at most so much weight in any window of consecutive buckets.
+/// Admits at most so much weight in any span of time.
 ///
 /// ```
-/// use leapstat::{Duration, Instant, Rate, RateLimit, Window};
+/// use leapstat::{Instant, Rate, RateLimit};
 ///
-/// static BURSTS: RateLimit = RateLimit::new(Rate::per_second(10));
+/// static UPLINK: RateLimit = RateLimit::new(Rate::per_second(10));
 ///
-/// // More than three buckets need room for them in the type.
+/// assert!(UPLINK.try_acquire(10, Instant::from_millis(400)).is_ok());
+/// assert!(UPLINK.try_acquire(1, Instant::from_millis(1_399)).is_err());
+/// assert!(UPLINK.try_acquire(10, Instant::from_millis(1_400)).is_ok());
+/// ```
+///
+/// It sums up its calls in five tallies, whatever the limit. Where those cannot tell whether a call
+/// has left the window, it is taken to be still inside. So even traffic and bursts get the whole
+/// limit, and other traffic nearly all. A call's time is rounded up by at most about a thousandth of
+/// the window, or 100 µs if that is more.
+///
+/// A rate [over a window](Rate::over) has a tally for each bucket. More than five need room in the type:
+///
+/// ```
+/// # use leapstat::{Duration, Rate, RateLimit, Window};
 /// const DAY: Window = Window::new(Duration::from_secs(86_400), 24);
 /// static DAILY: RateLimit<24> = RateLimit::sized(Rate::over(1_000, DAY));
-///
-/// assert!(BURSTS.try_acquire(10, Instant::ZERO).is_ok());
-/// assert!(BURSTS.try_acquire(1, Instant::from_millis(999)).is_err());
-/// assert!(BURSTS.try_acquire(1, Instant::from_millis(1_000)).is_ok());
 /// ```
 ///
 /// A constant rate that does not fit does not compile:
 ///
 /// ```compile_fail,E0080
 /// # use leapstat::{Rate, RateLimit};
-/// static CRAMPED: RateLimit<2> = RateLimit::sized(Rate::per_second(10).strict());
+/// static CRAMPED: RateLimit<2> = RateLimit::sized(Rate::per_second(10));
 /// ```
 ///
 /// # Priority
 ///
-/// A [prioritized](Call::prioritized) call that finds the window full takes room in the earliest
-/// future bucket that has it, and waits for that bucket. Nobody overtakes it: until the bucket
-/// starts, ordinary calls are refused. That holds even if the borrower is cancelled, though its
-/// quota is given back.
+/// A [prioritized](Call::prioritized) call that finds the window full takes the earliest room that
+/// will come, and waits for that. Nobody overtakes it: until then, ordinary calls are refused. That
+/// holds even if the borrower is cancelled, though its quota is given back.
+///
+/// # Debt
+///
+/// Weight that a call [settles](crate::Entry::settle) on past the limit takes the room that comes
+/// next, for as many windows as it needs, and no other call passes until then. A higher limit or a
+/// refund repays that debt at once. Over a window of buckets, the excess just leaves with its bucket.
 #[derive(Debug)]
-pub struct RateLimit<const CAPACITY: usize = 3> {
+pub struct RateLimit<const CAPACITY: usize = TALLIES> {
     limit: Number,
-    meter: Meter<Inline<CAPACITY>>,
+    grid: Grid,
+    cursor: AtomicU64,
+    tallies: [AtomicU64; CAPACITY],
 }
 
-/// Which bucket of a [`RateLimit`] a call was counted in. Dropping it keeps the call counted.
+/// Where a call was counted in a [`RateLimit`]. Dropping it keeps the call counted.
+// `anchor:46 | index:8 | generation:8`, of the tally that it was added to.
 #[derive(Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct RateHold(BucketNumber);
+pub struct RateHold(u64);
 
 impl RateLimit {
     const_fn! {
-        /// An unused limit that counts up to three buckets: enough for [`Rate::new`], strict or not.
+        /// An unused limit.
         ///
         /// # Panics
         ///
-        /// If `rate` counts more. In a `static`, that is a compile error.
+        /// If `rate` is over a window that counts more than five buckets. In a `static`, that is a
+        /// compile error.
         pub const fn new(rate: Rate) -> Self {
             Self::sized(rate)
         }
@@ -78,21 +102,22 @@ impl RateLimit {
 
 impl<const CAPACITY: usize> RateLimit<CAPACITY> {
     const_fn! {
-        /// An unused limit that counts up to `CAPACITY` buckets, which can be at most 255.
+        /// An unused limit with room for `CAPACITY` tallies, which can be from 2 to 255.
         ///
         /// # Panics
         ///
         /// Where [`try_sized`](Self::try_sized) fails. In a `static`, that is a compile error.
         pub const fn sized(rate: Rate) -> Self {
-            Self::counting(valid!(Inline::<CAPACITY>::fit(rate.counted_buckets())), rate)
+            Self::unused(&valid!(Self::fit(rate)))
         }
     }
 
     const_fn! {
-        /// An unused limit of `limit` in any span of `length`, as a duty cycle needs.
+        /// An unused limit of `limit` in any span of `length`, counted in buckets.
         ///
-        /// It is [strict](Rate::strict), with the finest buckets that `CAPACITY` has room for, and so
-        /// sustains all but one `CAPACITY`th of the limit.
+        /// It is [strict](Rate::strict), with the finest buckets that `CAPACITY` has room for. So
+        /// quota comes back within a `CAPACITY`th of `length` whatever the traffic, and that much
+        /// of the limit stays unused.
         ///
         /// ```
         /// use leapstat::{Duration, Instant, RateLimit};
@@ -121,21 +146,43 @@ impl<const CAPACITY: usize> RateLimit<CAPACITY> {
     ///
     /// # Errors
     ///
-    /// If `rate` counts more than `CAPACITY` buckets. A strict rate counts one more than it has.
+    /// If `rate` needs more than `CAPACITY` tallies: five, or one for each bucket that it counts.
     pub fn try_sized(rate: Rate) -> Result<Self, WindowError> {
-        Inline::<CAPACITY>::fit(rate.counted_buckets()).map(|buckets| Self::counting(buckets, rate))
+        Self::fit(rate).map(|rate| Self::unused(&rate))
+    }
+
+    const fn fit(rate: Rate) -> Result<Rate, WindowError> {
+        const {
+            assert!(
+                matches!(CAPACITY, 2..=255),
+                "a rate limit has 2 to 255 tallies"
+            );
+        };
+        if rate.tallies() <= CAPACITY {
+            Ok(rate)
+        } else {
+            Err(WindowError::TooManyBuckets)
+        }
     }
 
     const_fn! {
-        const fn counting(buckets: u8, rate: Rate) -> Self {
+        /// `rate` must fit.
+        pub(super) const fn unused(rate: &Rate) -> Self {
             Self {
                 limit: Number::new(rate.limit()),
-                meter: Meter {
-                    bucket: rate.window().bucket(),
-                    borrow_within: rate.max_wait(),
-                    ledger: Ledger(Inline::new(buckets)),
-                },
+                grid: Grid::new(rate),
+                cursor: AtomicU64::new(0),
+                tallies: repeat![AtomicU64::new(0); CAPACITY],
             }
+        }
+    }
+
+    #[inline(always)]
+    fn ledger(&self) -> Ledger<'_> {
+        Ledger {
+            grid: &self.grid,
+            cursor: &self.cursor,
+            words: &self.tallies,
         }
     }
 
@@ -153,7 +200,7 @@ impl<const CAPACITY: usize> RateLimit<CAPACITY> {
     ///
     /// # Errors
     ///
-    /// If no bucket that starts soon enough has room.
+    /// If no room comes soon enough.
     pub fn reserve(&self, weight: u32, now: Instant) -> Result<Duration, Refusal> {
         let call = Call::at(now).weighing(weight).prioritized();
         self.acquire(&call).map(|(_, wait)| wait.duration())
@@ -161,8 +208,7 @@ impl<const CAPACITY: usize> RateLimit<CAPACITY> {
 
     /// The most weight that [`try_acquire`](Self::try_acquire) would admit at `now`.
     pub fn available(&self, now: Instant) -> u32 {
-        let used = self.meter.used(now);
-        used.map_or(0, |used| self.limit().saturating_sub(used))
+        self.ledger().available(self.limit(), now)
     }
 }
 
@@ -174,12 +220,12 @@ impl<const CAPACITY: usize> Counted for RateLimit<CAPACITY> {
 
     #[inline]
     fn peek_up_to(&self, limit: u32, call: &Call) -> Result<(), Refusal> {
-        self.meter.peek(limit, call)
+        self.ledger().peek(limit, call)
     }
 
     #[inline(always)]
     fn acquire_up_to(&self, limit: u32, call: &Call) -> Result<(RateHold, Wait), Refusal> {
-        self.meter.acquire(limit, call)
+        self.ledger().acquire(limit, call)
     }
 }
 
@@ -189,11 +235,11 @@ impl<const CAPACITY: usize> Check for RateLimit<CAPACITY> {
     judge_by_own_limit!();
 
     fn notify(&self, hold: &mut RateHold, call: &Call, notice: Notice) {
-        self.meter.notify(hold, call, notice);
+        self.ledger().notify(self.limit(), hold, call, notice);
     }
 
     #[inline]
     fn release(&self, hold: RateHold, call: &Call, outcome: Outcome) {
-        self.meter.release(hold, call, outcome);
+        self.ledger().release(hold, call, outcome);
     }
 }

@@ -1,83 +1,184 @@
-//! The two packed words of a rate limit's ledger.
+//! The packed words of a rate limit's ledger. All zeros is a ledger that has never been used.
 
-use crate::leap::BucketNumber;
+use crate::arithmetic::divide;
 
-/// Which bucket is the newest: `borrowed:1 | number:54 | parity:1 | step:8`.
+/// A time in ticks from an anchor.
+pub(super) type Ticks = i32;
+
+/// Which tally is the head, and where its ticks count from: `anchor:46 | slope:15 | index:3`.
 ///
-/// `step` is how many buckets the last advance moved on, up to the number of tallies. `parity`
-/// flips with each advance. Numbers only grow, so no value of the word comes back unless the
-/// limit is reset.
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// A window of buckets has `anchor:46 | serial:10 | index:8` instead. Its ring can be so short as to
+/// come round while the anchor stands still, and the serial then tells the cursors apart.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Cursor(pub(super) u64);
 
 impl Cursor {
-    const PARITY: u64 = 1 << 8;
-    const NUMBER_SHIFT: u32 = 9;
-    const BORROWED: u64 = 1 << 63;
+    const ANCHOR_SHIFT: u32 = 18;
+    const SLOPE_SHIFT: u32 = 3;
+
+    const MAX_ANCHOR: u64 = u64::MAX >> Self::ANCHOR_SHIFT;
+
+    /// The cursor after this one. Without a slope, it has the next serial.
+    #[inline]
+    pub(super) fn next(self, anchor: u64, slope: Slope, index: usize) -> Self {
+        const SERIAL: u32 = (1 << Cursor::ANCHOR_SHIFT) - (1 << u8::BITS);
+        let middle = match slope {
+            Slope::NONE => (self.0 as u32).wrapping_add(1 << u8::BITS) & SERIAL,
+            Slope(slope) => u32::from(slope) << Self::SLOPE_SHIFT,
+        };
+        Self(anchor.min(Self::MAX_ANCHOR) << Self::ANCHOR_SHIFT | u64::from(middle) | index as u64)
+    }
+
+    /// In the grid's units.
+    #[inline]
+    pub(super) fn anchor(self) -> u64 {
+        self.0 >> Self::ANCHOR_SHIFT
+    }
 
     #[inline]
-    pub(super) fn number(self) -> BucketNumber {
-        (self.0 & !Self::BORROWED) >> Self::NUMBER_SHIFT
+    pub(super) fn slope(self) -> Slope {
+        Slope::from_bits(self.0 >> Self::SLOPE_SHIFT)
     }
 
-    pub(super) fn step(self) -> u8 {
-        self.0 as u8
-    }
-
-    /// The stamp of the tallies that are up to date. Its parity tells it from the one before,
-    /// however long the limit was idle; its piece of the number defeats a CAS stalled for longer.
     #[inline]
-    pub(super) fn stamp(self) -> Stamp {
-        Stamp::of(self.0)
-    }
-
-    pub(super) fn advanced(self, number: BucketNumber, step: u8, borrowed: bool) -> Self {
-        let flags = (!self.0 & Self::PARITY) + if borrowed { Self::BORROWED } else { 0 };
-        Self(number << Self::NUMBER_SHIFT | u64::from(step) | flags)
+    pub(super) fn index(self, has_buckets: bool) -> usize {
+        let bits = if has_buckets {
+            u8::BITS
+        } else {
+            Self::SLOPE_SHIFT
+        };
+        self.0 as usize & ((1 << bits) - 1)
     }
 }
 
-/// The 23 bits by which a tally names a cursor. Both keep them in the same place.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) struct Stamp(u32);
-
-impl Stamp {
-    const MASK: u32 = ((1 << 23) - 1) << 8;
-
-    #[inline]
-    fn of(word: u64) -> Self {
-        Self(word as u32 & Self::MASK)
-    }
-}
-
-/// One bucket's admitted weight: `count:32 | borrowed:1 | stamp:23 | age:8`.
+/// The ticks between calls that come evenly at some limit, to ten significant bits.
 ///
-/// `age` is how many buckets lie between it and the newest. `borrowed` means that only borrowers
-/// have seen this bucket, so it may not have started.
-#[derive(Clone, Copy)]
+/// Any slope gives a true bound, as long as a tally is read by the one that it was written by. The
+/// limit's own gives the tightest. A lower limit has a greater slope.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Slope(pub(super) u16);
+
+impl Slope {
+    pub(super) const NONE: Self = Self(0);
+
+    const FRACTION_BITS: u32 = 32;
+    const MANTISSA_BITS: u32 = 9;
+
+    #[inline]
+    pub(super) fn new(window: u16, limit: u32) -> Self {
+        let fixed = divide(
+            u64::from(window) << Self::FRACTION_BITS,
+            limit.max(1).into(),
+        );
+        let exponent = (fixed >> Self::MANTISSA_BITS).checked_ilog2().unwrap_or(0);
+        let mantissa = fixed.wrapping_shr(exponent) as u32;
+        Self((exponent << Self::MANTISSA_BITS).wrapping_add(mantissa) as u16)
+    }
+
+    #[inline]
+    pub(super) fn from_bits(bits: u64) -> Self {
+        Self(bits as u16 & (u16::MAX >> 1))
+    }
+
+    /// A call takes `multiplier >> shift` ticks.
+    #[inline]
+    fn parts(self) -> (u64, u32) {
+        let exponent = u32::from(self.0 >> Self::MANTISSA_BITS).saturating_sub(1);
+        let mantissa = u32::from(self.0).wrapping_sub(exponent << Self::MANTISSA_BITS);
+        let shift = (Self::FRACTION_BITS + 1).saturating_sub(exponent);
+        (u64::from(mantissa) << 1, shift)
+    }
+
+    /// The whole ticks that `weight` takes, or [`Tally::MAX_LEAD`] if that is less.
+    #[inline]
+    fn ticks_for(self, weight: u32) -> Ticks {
+        let (multiplier, shift) = self.parts();
+        let ticks = multiplier.wrapping_mul(weight.into()).wrapping_shr(shift);
+        ticks.min(Tally::MAX_LEAD as u64) as Ticks
+    }
+
+    /// How many weights, from 0 up, take no more than `ticks`.
+    fn weights_within(self, ticks: Ticks) -> u64 {
+        let (multiplier, shift) = self.parts();
+        let below = (ticks as u64).wrapping_add(1).wrapping_shl(shift);
+        let rounded_up = below.wrapping_add(multiplier).wrapping_sub(1);
+        divide(rounded_up, multiplier)
+    }
+}
+
+/// How far a tally has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Stage {
+    /// It and all before it are forgotten, and the next may start at any time.
+    Void,
+    /// It takes calls. Only the head does.
+    Open,
+    /// It takes no more calls, and the next is anchored at its last.
+    Sealed,
+    /// It and all before it have left the window, and the next starts no earlier than that.
+    Lapsed,
+}
+
+/// Some consecutive calls: `last:11 | lead:10 | generation:7 | overdrawn:1 | borrowed:1 | stage:2 |
+/// weight:32`.
+///
+/// - `last`: no call came after this tick.
+/// - `lead`: the calls came no later than if they had started this many ticks before `last`, and
+///   gone on at the ledger's [`Slope`]. So weight can leave the window before the whole tally does.
+/// - `generation`: how often the word has been reused. In a window of buckets, where a tally has
+///   one tick and so no lead, it runs on through those bits.
+/// - `overdrawn`: it holds a debt, and `last` is when the window has room for that.
+/// - `borrowed`: only borrowers have seen `last`, so that may be still to come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Tally(pub(super) u64);
 
 impl Tally {
-    const BORROWED: u64 = 1 << 31;
-    const COUNT_SHIFT: u32 = 32;
+    pub(super) const MAX_LAST: Ticks = (1 << 11) - 1;
+    const MAX_LEAD: Ticks = (1 << 10) - 1;
 
-    pub(super) const fn initial(age: u8) -> Self {
-        Self(age as u64)
+    const STAGE_SHIFT: u32 = 32;
+    const STAGE: u64 = 0b11 << Self::STAGE_SHIFT;
+    const BORROWED: u64 = 1 << 34;
+    const OVERDRAWN: u64 = 1 << 35;
+    const GENERATION_SHIFT: u32 = 36;
+    const LEAD_SHIFT: u32 = 43;
+    const LEAD: u64 = (Self::MAX_LEAD as u64) << Self::LEAD_SHIFT;
+    const LAST_SHIFT: u32 = 53;
+    const LAST: u64 = u64::MAX << Self::LAST_SHIFT;
+    const GENERATION: u64 = 0x7F << Self::GENERATION_SHIFT;
+
+    #[inline]
+    pub(super) fn weight(self) -> u32 {
+        self.0 as u32
     }
 
     #[inline]
-    pub(super) fn count(self) -> u32 {
-        (self.0 >> Self::COUNT_SHIFT) as u32
+    pub(super) fn last(self) -> Ticks {
+        (self.0 >> Self::LAST_SHIFT) as Ticks
+    }
+
+    /// The lead, if the ledger has a slope.
+    #[inline]
+    pub(super) fn lead(self, slope: Slope) -> Ticks {
+        match slope {
+            Slope::NONE => 0,
+            _ => (self.0 >> Self::LEAD_SHIFT) as Ticks & Self::MAX_LEAD,
+        }
     }
 
     #[inline]
-    pub(super) fn stamp(self) -> Stamp {
-        Stamp::of(self.0)
+    pub(super) fn generation(self) -> u8 {
+        ((self.0 & Self::GENERATION) >> Self::GENERATION_SHIFT) as u8
     }
 
     #[inline]
-    pub(super) fn age(self) -> u8 {
-        self.0 as u8
+    pub(super) fn stage(self) -> Stage {
+        match (self.0 & Self::STAGE) >> Self::STAGE_SHIFT {
+            0 => Stage::Void,
+            1 => Stage::Open,
+            2 => Stage::Sealed,
+            _ => Stage::Lapsed,
+        }
     }
 
     #[inline]
@@ -85,37 +186,114 @@ impl Tally {
         self.0 & Self::BORROWED != 0
     }
 
-    /// The caller has checked the sum against a `u32` limit, so the count cannot overflow.
     #[inline]
-    pub(super) fn plus(self, weight: u32, borrowed: bool) -> Self {
-        let word = if borrowed {
-            self.0
-        } else {
-            self.0 & !Self::BORROWED
-        };
-        Self(word.wrapping_add(u64::from(weight) << Self::COUNT_SHIFT))
+    pub(super) fn is_overdrawn(self) -> bool {
+        self.0 & Self::OVERDRAWN != 0
     }
 
-    pub(super) fn minus(self, weight: u32) -> Self {
-        let weight = u64::from(weight.min(self.count()));
-        Self(self.0.wrapping_sub(weight << Self::COUNT_SHIFT))
+    /// Whether it is open or sealed.
+    #[inline]
+    pub(super) fn is_counted(self) -> bool {
+        matches!(self.stage(), Stage::Open | Stage::Sealed)
     }
 
-    /// This tally after the advance that led to `cursor`, in a window of `buckets`.
-    /// One that leaves the window starts again, empty, at the front.
+    /// Whether it is open, and neither borrowed nor overdrawn.
     #[inline]
-    pub(super) fn aged(self, cursor: Cursor, buckets: u8) -> Self {
-        let stays_below = buckets.wrapping_sub(cursor.step());
-        let (age, count) = match self.age().checked_sub(stays_below) {
-            Some(reused) => (reused, 0),
-            None => (self.age().wrapping_add(cursor.step()), self.count()),
+    pub(super) fn is_plain(self) -> bool {
+        let flags = Self::STAGE | Self::BORROWED | Self::OVERDRAWN;
+        self.0 & flags == (Stage::Open as u64) << Self::STAGE_SHIFT
+    }
+
+    #[inline]
+    fn with(self, mask: u64, bits: u64) -> Self {
+        Self(self.0 & !mask | bits)
+    }
+
+    #[inline]
+    pub(super) fn with_weight(self, weight: u32) -> Self {
+        self.with(u32::MAX.into(), weight.into())
+    }
+
+    #[inline]
+    pub(super) fn with_last(self, last: Ticks) -> Self {
+        self.with(Self::LAST, (last as u64) << Self::LAST_SHIFT)
+    }
+
+    /// It has no effect without a slope.
+    #[inline]
+    pub(super) fn with_lead(self, lead: Ticks, slope: Slope) -> Self {
+        let bits = (lead.clamp(0, Self::MAX_LEAD) as u64) << Self::LEAD_SHIFT;
+        match slope {
+            Slope::NONE => self,
+            _ => self.with(Self::LEAD, bits),
+        }
+    }
+
+    #[inline]
+    pub(super) fn with_stage(self, stage: Stage) -> Self {
+        self.with(Self::STAGE, (stage as u64) << Self::STAGE_SHIFT)
+    }
+
+    #[inline]
+    pub(super) fn with_borrowed(self, is_borrowed: bool) -> Self {
+        self.with(Self::BORROWED, u64::from(is_borrowed) * Self::BORROWED)
+    }
+
+    #[inline]
+    pub(super) fn with_overdrawn(self, is_overdrawn: bool) -> Self {
+        self.with(Self::OVERDRAWN, u64::from(is_overdrawn) * Self::OVERDRAWN)
+    }
+
+    /// With nothing but its generation.
+    pub(super) fn voided(self) -> Self {
+        Self(self.0 & (Self::GENERATION | Self::LEAD))
+    }
+
+    /// An empty, open tally of the next generation.
+    #[inline]
+    pub(super) fn reused(self, slope: Slope) -> Self {
+        Self(self.0.wrapping_add(1 << Self::GENERATION_SHIFT))
+            .voided()
+            .with_lead(0, slope)
+            .with_stage(Stage::Open)
+    }
+
+    /// With `weight` more at `tick`, or at its last if that is later.
+    #[inline]
+    pub(super) fn plus(self, weight: u32, tick: Ticks, slope: Slope) -> Self {
+        let later = tick.wrapping_sub(self.last()).max(0);
+        let lead = self.lead(slope).wrapping_add(later);
+        self.with_lead(lead.min(slope.ticks_for(self.weight())), slope)
+            .with_last(tick.max(self.last()))
+            .with_weight(self.weight().saturating_add(weight))
+    }
+
+    /// Without `weight` of its calls. They may have been its first, so it loses their lead.
+    #[inline]
+    pub(super) fn minus(self, weight: u32, slope: Slope) -> Self {
+        let lost = slope.ticks_for(weight).wrapping_add((weight > 0).into());
+        self.with_lead(self.lead(slope).wrapping_sub(lost), slope)
+            .with_weight(self.weight().saturating_sub(weight))
+    }
+
+    /// How many ticks before its last it has had more than `weight`, at the least.
+    #[inline]
+    pub(super) fn lead_after(self, weight: u32, slope: Slope) -> Ticks {
+        if self.0 & Self::LEAD == 0 {
+            return 0;
+        }
+        self.lead(slope)
+            .wrapping_sub(slope.ticks_for(weight))
+            .max(0)
+    }
+
+    /// The most weight that can have come in its last `ticks`.
+    pub(super) fn weight_within(self, ticks: Ticks, slope: Slope) -> u32 {
+        let earlier = match self.lead(slope).wrapping_sub(ticks) {
+            _ if ticks <= 0 => u64::MAX,
+            spare @ 0.. => slope.weights_within(spare),
+            _ => 0,
         };
-        let borrowed = if cursor.0 & Cursor::BORROWED == 0 {
-            0
-        } else {
-            Self::BORROWED
-        };
-        let stamp = u64::from(cursor.stamp().0);
-        Self(u64::from(count) << Self::COUNT_SHIFT | borrowed | stamp | u64::from(age))
+        u64::from(self.weight()).saturating_sub(earlier) as u32
     }
 }

@@ -70,14 +70,22 @@ pub(super) fn drive<C: Check, M: Model>(
                 let (id, call, hold) = script.take(&mut held).unwrap();
                 let success = Outcome::Finished(Exit::success(call.arrival(), now));
                 let failure = Outcome::Finished(Exit::failure(call.arrival(), now));
-                let abandoned = Outcome::Abandoned;
+                let unjudged = Exit::unjudged(call.arrival(), now);
+                let abandoned = Outcome::Abandoned(script.one_in(2).then_some(unjudged));
                 let cancelled = if model.can_cancel(id) {
                     Outcome::Cancelled
                 } else {
                     abandoned
                 };
-                let outcome =
-                    script.pick(&[success, success, failure, failure, cancelled, abandoned]);
+                let outcome = script.pick(&[
+                    success,
+                    success,
+                    failure,
+                    failure,
+                    cancelled,
+                    abandoned,
+                    Outcome::Finished(unjudged),
+                ]);
                 real.release(hold, &call, outcome);
                 model.end(id, &call, outcome);
             }

@@ -3,7 +3,8 @@
 use std::cell::RefCell;
 
 use leapstat::{
-    Breaker, Call, ConcurrencyLimit, Duration, Instant, Limit, Pace, Pacer, Rate, RateLimit, WarmUp,
+    Breaker, Call, ConcurrencyLimit, Duration, Instant, Limit, Pace, Pacer, Rate, RateLimit,
+    WarmUp, Window,
 };
 
 use super::{
@@ -20,7 +21,9 @@ pub fn check(bytes: &[u8]) {
     let kinds = [
         rate,
         rate,
-        rate,
+        super::span::check,
+        super::span::check,
+        super::span::check,
         breaker,
         breaker,
         pacer,
@@ -93,9 +96,11 @@ fn warm_up(script: &mut Script<'_>) {
         let model = WarmUpModel::new(inner, limit, period);
         drive_warm_up(script, &WarmUp::paced(limit, period, max_wait), model);
     } else {
-        let inner = RateModel::new(Rate::per_second(limit).with_max_wait(Duration::ZERO));
+        let inner = RateModel::new(
+            Rate::over(limit, Window::new(Duration::SECOND, 2)).with_max_wait(Duration::ZERO),
+        );
         let model = WarmUpModel::new(inner, limit, period);
-        drive_warm_up(script, &WarmUp::new(limit, period), model);
+        drive_warm_up(script, &WarmUp::in_buckets(limit, period), model);
     }
 }
 

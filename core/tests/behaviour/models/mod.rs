@@ -16,3 +16,4 @@ mod driver;
 mod log;
 mod rules;
 mod script;
+mod span;

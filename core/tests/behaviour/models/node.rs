@@ -85,9 +85,9 @@ fn run<const BUCKETS: usize, const SECONDS: usize>(mut script: Script<'_>) {
             8..=10 => match (script.take(&mut running), script.up_to(3)) {
                 (None, _) => {}
                 (Some((entry, ..)), 3) => entry.abandon(),
-                (Some((mut entry, weight, start)), ending) => {
+                (Some((entry, weight, start)), ending) => {
                     if ending == 2 {
-                        entry.mark_failed();
+                        entry.fail();
                         model.add(Metric::Exception, weight, now);
                     }
                     model.add(Metric::Success, weight, now);

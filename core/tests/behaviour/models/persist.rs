@@ -10,7 +10,7 @@ use leapstat::{
 
 use super::script::Script;
 
-type Limits = ((RateLimit<4>, Pacer), (WarmUp, MonthlyLimit), Breaker);
+type Limits = (([RateLimit; 2], Pacer), (WarmUp, MonthlyLimit), Breaker);
 
 struct Device {
     hardware: ManualClock,
@@ -20,9 +20,10 @@ struct Device {
 impl Device {
     fn boot(limit: u32, window: Window) -> Self {
         let policy = BreakerPolicy::error_count(1).with_min_calls(2);
+        let halves = Duration::from_micros(window.length().as_micros() & !1);
         let limits = (
             (
-                RateLimit::sized(Rate::over(limit, window).strict()),
+                [Rate::over(limit, window).strict(), Rate::new(limit, halves)].map(RateLimit::new),
                 Pacer::new(Pace::new(limit, window.length()).with_burst(3)),
             ),
             (
@@ -39,7 +40,8 @@ impl Device {
 
     /// Makes one call on everything, and returns all that it answers.
     fn call(&self, weight: u32, fails: bool, now: Instant) -> String {
-        let (((rate, pacer), (warm_up, monthly), breaker), node, samples) = &self.state;
+        let ((([in_buckets, in_any], pacer), (warm_up, monthly), breaker), node, samples) =
+            &self.state;
         let clock = ManualClock::new();
         clock.set(now);
         let slot = Slot::new(breaker, node, &clock);
@@ -49,7 +51,8 @@ impl Device {
         samples.record(3 - weight as i32, now);
         let limits = (
             [
-                rate.reserve(weight, now),
+                in_buckets.reserve(weight, now),
+                in_any.reserve(weight, now),
                 pacer.reserve(weight, now),
                 warm_up.reserve(weight, now),
             ],

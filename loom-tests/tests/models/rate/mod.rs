@@ -1,12 +1,13 @@
-//! Promise 2 for a rate: no window holds more than the limit, and the ledger forgets nothing.
+//! Promise 2 for a rate over buckets: no window holds more than the limit, and the ledger forgets nothing.
 
+mod any_span;
 mod race;
 
 use harness::Model;
 use leapstat::{Call, Check, Limit};
 
 use self::race::{Limiter, Race, borrow, rate, starts, take, weight};
-use crate::{Flag, at, span};
+use crate::{at, span};
 
 #[test]
 fn a_limit_holds_within_a_bucket() {
@@ -181,37 +182,12 @@ fn the_time_to_retry_is_right_during_an_advance() {
         .check(|_, _| {});
 }
 
-/// After this many buckets and an even number of advances, a stamp comes round again.
-const STAMP_CYCLE: u64 = 1 << 22;
-
 #[test]
-fn one_advance_of_a_whole_stamp_cycle_empties_the_window() {
-    let one = &[take(1, STAMP_CYCLE)];
+fn any_long_gap_empties_the_window() {
+    let one = &[take(1, 1 << 22)];
     Race::on(rate(1, 2))
         .after(&[take(1, 0)])
         .check(&[one, one], |calls| calls.len() == 1);
-}
-
-#[test]
-fn a_tally_from_a_whole_stamp_cycle_ago_is_not_taken_for_new() {
-    let full = || {
-        let limiter = Limiter::sized(rate(1, 2));
-        take(1, 0).run(&limiter).unwrap();
-        (limiter, Flag::default())
-    };
-    Model::new(full)
-        .caller(|(limiter, done)| {
-            take(0, 1).run(limiter).unwrap();
-            take(0, STAMP_CYCLE).run(limiter).unwrap();
-            done.raise();
-        })
-        .caller(|(limiter, done)| {
-            // Only a caller that is stalled for the whole cycle may be misled.
-            if done.is_raised() {
-                assert!(limiter.peek(&Call::at(at(STAMP_CYCLE))).is_ok());
-            }
-        })
-        .check(|_, _| {});
 }
 
 #[test]

@@ -28,7 +28,7 @@ struct Group<'a> {
     route: Option<&'a str>,
     calls: usize,
     /// For each of the [`PERIODS`].
-    peaks: [Peaks; PERIODS.len()],
+    peaks: [Peaks<'a>; PERIODS.len()],
 }
 
 /// A client that the rules refuse.
@@ -51,14 +51,18 @@ pub(crate) fn run(args: &Suggest) -> Result<()> {
     calls.sort_by_key(|call| call.origin.index());
 
     let ranking = traffic.rank_resources(calls.iter().copied());
-    let mut groups = vec![Group::of(None, &calls)];
-    for &(route, _) in routes::nameable(&traffic, &ranking, &args.input.route).take(args.top) {
+    let routes = routes::nameable(&traffic, &ranking, &args.input.route).take(args.top);
+    let with_calls = |&(route, _): &(NameId, _)| {
         let to_route = calls.iter().copied().filter(|call| call.resource == route);
-        groups.push(Group::of(
-            Some(traffic.resources.get(route)),
-            &Vec::from_iter(to_route),
-        ));
-    }
+        (traffic.resources.get(route), Vec::from_iter(to_route))
+    };
+    let routes: Vec<_> = routes.map(with_calls).collect();
+    let mut groups = vec![Group::of(None, &calls)];
+    groups.extend(
+        routes
+            .iter()
+            .map(|(route, calls)| Group::of(Some(route), calls)),
+    );
 
     let outliers = outliers(&groups, args.share);
     let rules: Vec<_> = groups.iter().flat_map(|it| it.rules(&outliers)).collect();
@@ -73,11 +77,11 @@ pub(crate) fn run(args: &Suggest) -> Result<()> {
 }
 
 impl<'a> Group<'a> {
-    fn of(route: Option<&'a str>, calls: &[&Call]) -> Self {
+    fn of(route: Option<&'a str>, calls: &'a [&'a Call]) -> Self {
         Self {
             route,
             calls: calls.len(),
-            peaks: PERIODS.map(|(_, rate)| Peaks::of(calls, rate.window())),
+            peaks: PERIODS.map(|(_, rate)| Peaks::of(calls, rate.length())),
         }
     }
 
@@ -88,7 +92,7 @@ impl<'a> Group<'a> {
     /// To be enforced; one for each of the [`PERIODS`].
     fn rules(&self, outliers: &HashSet<NameId>) -> impl Iterator<Item = Rule> {
         (PERIODS.iter().zip(&self.peaks)).map(move |((_, rate), peaks)| {
-            let rate = rate.with_limit(peaks.limit(outliers));
+            let rate = peaks.fit(*rate, outliers);
             let rule = self
                 .route
                 .map_or(Rule::inbound(rate), |route| Rule::new(route, rate));

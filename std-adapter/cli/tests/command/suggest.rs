@@ -73,7 +73,7 @@ fn the_enforced_rules_refuse_exactly_the_named_clients_and_no_more_than_the_shar
 }
 
 #[test]
-fn peaks_are_counted_in_the_windows_of_the_rules() {
+fn peaks_are_counted_in_any_span() {
     // In each second of its turn, a client calls as often as its number says.
     let calls = (1..=10).flat_map(|client| (29..32).map(move |second| (client, second)));
     let lines = calls
@@ -85,8 +85,8 @@ fn peaks_are_counted_in_the_windows_of_the_rules() {
         .clean();
     for part in [
         "/a: 167 calls from 10 clients",
-        "in a second 5 9 10 10 10 # in a minute 15 27 30 30 30",
-        "resource = \"/a\" each_origin = true rate = \"27 per minute\" shadow = true",
+        "in a second 5 9 10 10 10 # in a minute 15 29 30 30 30",
+        "resource = \"/a\" each_origin = true rate = \"29 per minute\" shadow = true",
         "1 client: # calls refused # 30 3 10.0.0.10",
     ] {
         assert_has(&squeezed(&file), part);

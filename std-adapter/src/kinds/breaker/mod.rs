@@ -99,16 +99,9 @@ impl Kind for BreakerPolicy {
         Ok((taken.map(|(hold, _)| hold), Wait::NONE))
     }
 
-    fn notify(&self, state: State<'_>, hold: &mut Self::Hold, call: &Call, notice: Notice) {
-        if let (Some(hold), Notice::GivenUp(exit)) = (hold, notice) {
-            let breaker = state.object::<Live>().used(exit.time());
-            breaker.with(|revision| revision.circuit.notify(hold, call, notice));
-        }
-    }
-
     fn give_back(&self, state: State<'_>, hold: Self::Hold, call: &Call, outcome: Outcome) {
         let end = match outcome {
-            Outcome::Finished(exit) => exit.time(),
+            Outcome::Finished(exit) | Outcome::Abandoned(Some(exit)) => exit.time(),
             _ => call.arrival(),
         };
         let breaker = state.object::<Live>().used(end);

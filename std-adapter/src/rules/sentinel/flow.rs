@@ -129,8 +129,8 @@ fn own_limit(record: &Record, shape: Shape, count: f64) -> Result<Policy, Reject
     let calls = whole_calls(count);
     Ok(match shape {
         Shape::Concurrency => Policy::Concurrency(calls),
-        Shape::Rate => Rate::per_second(calls).into(),
-        Shape::WarmUp => ramp(record, calls)?.into(),
+        Shape::Rate => super::per_second(calls).into(),
+        Shape::WarmUp => ramp(record, calls)?.in_buckets().into(),
         Shape::Pace => pace(count).with_max_wait(max_wait(record)?).into(),
         Shape::PacedWarmUp if calls == 0 && count > 0.0 => {
             let reason = "a pace below one call a second cannot warm up";

@@ -1,7 +1,7 @@
 //! Imports the rules of Alibaba Sentinel for Java, from their JSON.
 //!
 //! ```
-//! use leapstat_std::{Rate, Rule, rules::sentinel::Importer};
+//! use leapstat_std::{Duration, Rate, Rule, Window, rules::sentinel::Importer};
 //!
 //! let flow = r#"[
 //!     { "resource": "checkout", "count": 100 },
@@ -11,7 +11,8 @@
 //! assert!(import.clone().into_rules().is_err());
 //!
 //! let (rules, skipped) = import.into_supported();
-//! assert_eq!(rules, [Rule::new("checkout", Rate::per_second(100))]);
+//! let window = Window::new(Duration::SECOND, 2);
+//! assert_eq!(rules, [Rule::new("checkout", Rate::over(100, window))]);
 //! assert_eq!((skipped[0].resource(), skipped[0].field()), (Some("db"), "clusterMode"));
 //! # Ok::<(), leapstat_std::rules::ParseError>(())
 //! ```
@@ -185,4 +186,12 @@ fn import_each(
         skipped,
         warnings,
     })
+}
+
+/// How many buckets Sentinel's rates slide by.
+const BUCKETS: usize = 2;
+
+fn per_second(limit: u32) -> leapstat::Rate {
+    use leapstat::{Duration, Rate, Window};
+    Rate::over(limit, Window::new(Duration::SECOND, BUCKETS))
 }

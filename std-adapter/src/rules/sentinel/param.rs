@@ -53,7 +53,7 @@ impl Shape {
             let wait = Duration::from_millis(millis.into());
             return Ok(Self::Pace { period, wait });
         }
-        let window = Window::try_new(period, Rate::per_second(0).window().buckets())
+        let window = Window::try_new(period, super::BUCKETS)
             .map_err(|cause| record.error(format_args!("`durationInSec`: {cause}")))?;
         let burst = record.natural("burstCount")?.unwrap_or(0);
         Ok(Self::Rate { window, burst })

@@ -1,6 +1,6 @@
 //! Sentinel's `SystemRule`.
 
-use leapstat::{Duration, Rate, Ratio};
+use leapstat::{Duration, Ratio};
 
 use super::{
     kind::Kind,
@@ -52,7 +52,7 @@ impl Thresholds {
         let policies = [
             self.per_second
                 .map(whole_calls)
-                .map(Rate::per_second)
+                .map(super::per_second)
                 .map(Policy::Rate),
             self.in_flight.map(whole_calls).map(Policy::Concurrency),
             self.response_millis

@@ -1,4 +1,5 @@
 mod adaptive;
+mod any_span;
 mod breaker;
 mod clock;
 mod concurrency;
@@ -19,6 +20,7 @@ pub static ALL: &[&Scenario] = &[
     &control::SCENARIO,
     &clock::SCENARIO,
     &node::SCENARIO,
+    &any_span::SCENARIO,
     &rate::PLAIN,
     &rate::BORROWING,
     &rate::MONTHLY,

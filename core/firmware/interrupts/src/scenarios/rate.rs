@@ -4,7 +4,7 @@
 //! the limit raises it, and one unit of quota lost lowers it.
 
 use leapstat::{
-    Call, Check, Instant, Rate, RateLimit,
+    Call, Check, Duration, Instant, Rate, RateLimit, Window,
     limit::{MonthlyLimit, Outcome},
     time::Frequency,
 };
@@ -18,7 +18,7 @@ const LIMIT: u32 = 4;
 const WINDOWS: u32 = 1_000;
 
 pub static PLAIN: Scenario = Scenario {
-    name: "a rate limit admits exactly its limit through 2,000 buckets",
+    name: "a rate over a window admits exactly its limit through 2,000 buckets",
     // Slow enough for the slowest chip to fill a window within one bucket, twice over.
     frequency: Frequency::hz(65_536),
     end: END,
@@ -55,7 +55,7 @@ pub static MONTHLY: Scenario = Scenario {
 /// The end of the last window's first bucket, before anyone can borrow from another.
 const END: Instant = Instant::from_millis(WINDOWS as u64 * 1_000 - 500);
 
-const RATE: Rate = Rate::per_second(LIMIT);
+const RATE: Rate = Rate::over(LIMIT, Window::new(Duration::SECOND, 2));
 
 static PLAIN_DEMAND: Demand<RateLimit> = Demand::on(RateLimit::new(RATE));
 static BORROWING_DEMAND: Demand<RateLimit> = Demand::on(RateLimit::new(RATE));

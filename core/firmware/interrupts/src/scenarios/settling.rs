@@ -25,16 +25,24 @@ pub static SCENARIO: Scenario = Scenario {
         SETTLED.add(context, weight);
     },
     verify: || {
-        let (rate, monthly) = QUOTAS.checks();
+        let (rate, in_buckets, monthly) = QUOTAS.checks();
         let left = LIMIT - SETTLED.shared_total();
-        assert_eq!([rate.available(END), monthly.available(END)], [left; 2]);
+        assert_eq!(
+            [
+                rate.available(END),
+                in_buckets.available(END),
+                monthly.available(END)
+            ],
+            [left; 3]
+        );
     },
 };
 
 const WINDOW: Window = Window::new(Duration::from_secs(2 * SECONDS), 20);
 
-static QUOTAS: Slot<(RateLimit<20>, MonthlyLimit), (), RaceClock> = Slot::new(
+static QUOTAS: Slot<(RateLimit, RateLimit<20>, MonthlyLimit), (), RaceClock> = Slot::new(
     (
+        RateLimit::new(Rate::new(LIMIT, WINDOW.length())),
         RateLimit::sized(Rate::over(LIMIT, WINDOW)),
         MonthlyLimit::new(LIMIT),
     ),

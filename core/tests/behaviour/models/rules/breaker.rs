@@ -1,7 +1,7 @@
 use std::mem;
 
 use leapstat::{
-    BreakerPolicy, Call, Instant, Ratio, Reason, Refusal,
+    BreakerPolicy, Call, Duration, Instant, Ratio, Reason, Refusal,
     limit::{BreakerState, Exit, Outcome, Retry, Trigger},
 };
 
@@ -16,9 +16,13 @@ const BAD: usize = 1;
 #[derive(Clone, Copy, Debug)]
 enum Phase {
     Closed,
-    Open { until: Instant },
-    Probing { id: u32, until: Instant },
-    AwaitingProbe,
+    Open {
+        until: Instant,
+    },
+    /// A probe is known by the time when it is replaced. Zero has a free place.
+    Probing {
+        until: Instant,
+    },
 }
 
 #[derive(Debug)]
@@ -28,6 +32,12 @@ pub(crate) struct BreakerModel {
     finished: Log,
     /// Every call that was admitted as a probe, replaced or not.
     probes: Vec<u32>,
+    /// Those since it was last open.
+    latest_probes: Vec<u32>,
+    bad_in_a_row: u64,
+    slowest_millis: u64,
+    /// The calls that were admitted since the last good one.
+    unanswered: Vec<u32>,
     changes: Vec<(BreakerState, BreakerState)>,
 }
 
@@ -56,6 +66,10 @@ impl BreakerModel {
             phase: Phase::Closed,
             finished: Log::new(policy.window().bucket_length(), policy.window().buckets()),
             probes: Vec::new(),
+            latest_probes: Vec::new(),
+            bad_in_a_row: 0,
+            slowest_millis: 0,
+            unanswered: Vec::new(),
             changes: Vec::new(),
         }
     }
@@ -64,7 +78,7 @@ impl BreakerModel {
         match self.phase {
             Phase::Closed => BreakerState::Closed,
             Phase::Open { .. } => BreakerState::Open,
-            Phase::Probing { .. } | Phase::AwaitingProbe => BreakerState::HalfOpen,
+            Phase::Probing { .. } => BreakerState::HalfOpen,
         }
     }
 
@@ -82,7 +96,12 @@ impl BreakerModel {
 
     fn open(&mut self, now: Instant) {
         let until = now + self.policy.open_time();
+        self.latest_probes.clear();
         self.enter(Phase::Open { until });
+    }
+
+    fn has_streak(&self) -> bool {
+        self.policy.window().buckets() > 1
     }
 
     fn is_bad(&self, exit: Exit) -> bool {
@@ -92,9 +111,32 @@ impl BreakerModel {
         }
     }
 
+    fn goes_by_time(&self) -> bool {
+        matches!(self.policy.trigger(), Trigger::SlowRatio(..))
+    }
+
+    fn has_hung(&self, id: u32, waited: Duration) -> bool {
+        let usual = Duration::from_millis(self.slowest_millis).min(self.policy.window().length());
+        self.has_streak()
+            && !self.goes_by_time()
+            && self.unanswered.contains(&id)
+            && waited > usual
+            && waited >= Duration::from_millis(100)
+    }
+
+    fn note_good(&mut self, exit: Exit) {
+        let faded = self.slowest_millis - self.slowest_millis.div_ceil(16);
+        self.slowest_millis = faded
+            .max(exit.response_time().as_millis())
+            .min((1 << 20) - 1);
+        self.bad_in_a_row = 0;
+        self.unanswered.clear();
+    }
+
     fn trips(&self, now: Instant) -> bool {
         let [good, bad] =
             [GOOD, BAD].map(|kind| self.finished.sum(kind, self.finished.window(now)));
+        let bad = bad.max(self.bad_in_a_row);
         let is_past = match self.policy.trigger() {
             Trigger::ErrorCount(count) => bad > count.into(),
             Trigger::ErrorRatio(Ratio::ALL) | Trigger::SlowRatio(Ratio::ALL, _) => {
@@ -114,34 +156,60 @@ impl Model for BreakerModel {
         let now = call.arrival();
         let retry = match self.phase {
             Phase::Open { until } if now < until => Retry::After(until - now),
-            Phase::Probing { until, .. } if now < until => Retry::Unknown,
+            Phase::Probing { until } if now < until => Retry::Unknown,
             _ => return Ok(AT_ONCE),
         };
         Err(Refusal::new(Reason::Breaker, retry))
     }
 
     fn admit(&mut self, id: u32, call: &Call) {
+        self.unanswered.push(id);
         if self.state() != BreakerState::Closed {
+            self.latest_probes.push(id);
             let until = call.arrival() + self.policy.probe_timeout();
             self.probes.push(id);
-            self.enter(Phase::Probing { id, until });
+            self.enter(Phase::Probing { until });
         }
     }
 
-    fn end(&mut self, ended: u32, _: &Call, outcome: Outcome) {
-        match (self.phase, outcome) {
-            (Phase::Probing { id, .. }, _) if id != ended => {}
-            (Phase::Probing { .. }, Outcome::Finished(exit)) if self.is_bad(exit) => {
-                self.open(exit.time());
-            }
-            (Phase::Probing { .. }, Outcome::Finished(_)) => {
-                self.finished.clear();
-                self.enter(Phase::Closed);
-            }
-            (Phase::Probing { .. }, _) => self.enter(Phase::AwaitingProbe),
-            (Phase::Closed, Outcome::Finished(exit)) if !self.probes.contains(&ended) => {
-                let kind = if self.is_bad(exit) { BAD } else { GOOD };
-                self.finished.add(kind, 1, exit.time());
+    fn end(&mut self, ended: u32, call: &Call, outcome: Outcome) {
+        let (exit, is_finished) = match outcome {
+            Outcome::Finished(exit) => (Some(exit), true),
+            Outcome::Abandoned(exit) => (exit, false),
+            _ => (None, false),
+        };
+        let bad = exit.filter(|&exit| self.is_bad(exit));
+        let hung = exit.filter(|exit| !is_finished && self.has_hung(ended, exit.response_time()));
+        let timely = exit.filter(|exit| is_finished && (self.goes_by_time() || exit.is_success()));
+        let timely = timely.filter(|_| bad.is_none());
+        let good = timely.filter(|exit| exit.is_success() || exit.is_failure());
+
+        if let Some(exit) = good.filter(|_| self.latest_probes.contains(&ended)) {
+            self.finished.clear();
+            self.latest_probes.clear();
+            self.note_good(exit);
+            return self.enter(Phase::Closed);
+        }
+        match (self.phase, bad.or(hung), timely) {
+            (Phase::Probing { until }, ..)
+                if !self.latest_probes.contains(&ended)
+                    || until != call.arrival() + self.policy.probe_timeout() => {}
+            (Phase::Probing { .. }, Some(exit), _) => self.open(exit.time()),
+            (Phase::Probing { .. }, ..) => self.enter(Phase::Probing {
+                until: Instant::ZERO,
+            }),
+            (Phase::Closed, Some(exit), _) | (Phase::Closed, _, Some(exit))
+                if !self.probes.contains(&ended) =>
+            {
+                if timely.is_some() {
+                    self.finished.add(GOOD, 1, exit.time());
+                    self.note_good(exit);
+                } else {
+                    self.bad_in_a_row += u64::from(self.has_streak());
+                }
+                if bad.is_some() {
+                    self.finished.add(BAD, 1, exit.time());
+                }
                 if self.trips(exit.time()) {
                     self.open(exit.time());
                 }

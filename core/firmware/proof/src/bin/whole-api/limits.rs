@@ -10,7 +10,7 @@ const POLICY: BreakerPolicy = BreakerPolicy::new(Trigger::ErrorCount(1));
 
 pub static RATE: RateLimit = RateLimit::new(Rate::new(1, Duration::SECOND));
 static FINE_RATE: RateLimit<10> = RateLimit::in_any(1, Duration::SECOND);
-static SIZED_RATE: RateLimit<2> = RateLimit::sized(Rate::per_second(1));
+static SIZED_RATE: RateLimit<6> = RateLimit::sized(Rate::per_second(1));
 pub static CONCURRENCY: ConcurrencyLimit = ConcurrencyLimit::new(1);
 pub static PACER: Pacer = Pacer::new(Pace::per_second(1));
 pub static BREAKER: Breaker = Breaker::new(POLICY);
@@ -18,7 +18,7 @@ static WATCHED_BREAKER: Breaker<fn(BreakerState, BreakerState)> =
     Breaker::with_observer(POLICY, |from, to| keep((from, to)));
 static TRAFFIC: Node<2, 0> = Node::new();
 
-static WORDS: [Word; 3] = [const { Word::new(0) }; 3];
+static WORDS: [Word; 6] = [const { Word::new(0) }; 6];
 
 pub fn call_all() {
     apart(|| RateLimit::<4>::try_sized(any(Rate::per_second(0))));
@@ -42,6 +42,7 @@ pub fn call_all() {
     let warm_up = WarmUp::new(any(0), span());
     call_each!(&warm_up; reserve(0, now()), current_limit(now()));
     adjust(&warm_up);
+    apart(|| WarmUp::in_buckets(any(0), span()));
     let paced = WarmUp::paced(any(0), span(), span());
     call_each!(&paced; reserve(0, now()), current_limit(now()));
     adjust(&paced);
@@ -60,10 +61,9 @@ pub fn call_all() {
     apart(|| Permit::try_new(any(&BREAKER), call()));
     call_each!(unknown::<Permit<'_, Breaker>>(); succeed(now()), fail(now()), cancel());
 
-    call_each!(Rate::per_second(0); acquire_at_once(&WORDS[..], &call()), hold_of(&call()));
     call_each!(Pace::per_second(0); delay_of(0));
     detached(&PerMonth(0));
-    detached(&Rate::per_second(0));
+    detached(&Meter::new(&any(Rate::per_second(0))));
     detached(&Pace::per_second(0));
     detached(&Places(0));
 }

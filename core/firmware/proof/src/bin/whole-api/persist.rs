@@ -29,6 +29,6 @@ pub fn call_all() {
     apart(|| Writer::for_engine(unknown(), &CLOCK, |writer| writer.put(unknown())));
     call_each!(unknown::<&mut Writer<'_>>(); now(), put_bytes(unknown()), put_part(unknown::<fn(&mut Writer<'_>)>()));
     apart(|| Reader::for_engine(unknown()));
-    call_each!(&mut Reader::of_rest(unknown()); rest(), get(), get_bytes(), get_part());
+    call_each!(&mut unknown::<Reader>(); rest(), over(unknown()), saved_at(), get(), get_bytes(), get_part());
     call_each!(&BREAKER; save_without_counts(unknown()), restore_without_counts(unknown()));
 }

@@ -18,8 +18,9 @@ pub fn call_all() {
     call_each!(
         Rate::over(any(0), any(WINDOW));
         strict(), with_max_wait(span()), with_limit(0), limit(), window(), is_strict(), max_wait(),
-        with_burst(0),
+        with_burst(0), length(), has_buckets(),
     );
+    keep(Rate::try_new(any(0), span()));
     keep([
         Pace::per_second(any(0)),
         Pace::per_minute(any(0)),
@@ -42,12 +43,13 @@ pub fn call_all() {
 
     call_each!(
         call();
-        arriving(now()), weighing(0), prioritized(), inbound(), within(span()),
-        arrival(), weight(), max_wait(), is_prioritized(), is_inbound(),
+        arriving(now()), weighing(0), prioritized(), inbound(), remote(), within(span()),
+        arrival(), weight(), max_wait(), is_prioritized(), is_inbound(), is_remote(),
     );
     call_each!(Wait::queued(span()); duration(), is_borrowed(), and(Wait::NONE));
     keep(Exit::failure(now(), now()));
-    call_each!(Exit::success(now(), now()); time(), response_time(), is_failure());
+    keep(Exit::unjudged(now(), now()));
+    call_each!(Exit::success(now(), now()); time(), response_time(), is_success(), is_failure());
     call_each!(
         Refusal::new(any(Reason::Rate), any(Retry::Never));
         by_rule(0), and(Ok(())), reason(), rule(), retry(), retry_after(),

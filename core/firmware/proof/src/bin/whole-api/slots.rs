@@ -30,7 +30,6 @@ pub fn call_all() {
         slot;
         checks(), observer(), call(), enter(), enter_with(call()), reserve(call()), is_unwinding(),
     );
-    call_each!(&slot; notify_without_hold(&call(), Notice::Started));
 
     let observer = any(slot.observer());
     apart(|| observer.on_block(&call(), unknown()));
@@ -44,11 +43,12 @@ pub fn call_all() {
     apart(|| Admission::try_new(any(slot), call()));
     apart(|| Admission::of(Entry::admitted(any(slot), call(), unknown(), unknown())));
 
-    call_each!(unknown::<&mut Entry<&Guarded>>(); mark_failed(), settle(0));
+    call_each!(unknown::<&mut Entry<&Guarded>>(); settle(0));
     let entry = unknown::<Entry<&Guarded>>;
     apart(|| entry().finish());
     apart(|| entry().fail());
     apart(|| entry().abandon());
+    apart(|| entry().dismiss());
 
     call_each!(unknown::<&Waiting<&Guarded>>(); due(), remaining());
     apart(|| unknown::<Waiting<&Guarded>>().start());

@@ -1,26 +1,29 @@
 //! Makes each Rust example in the README and the manual a test, from outside the crates.
+//!
+//! With `--cfg released`, it does the same for the last release's pages, which `.ci/compat` copies.
 
 macro_rules! pages {
-    ($($name:ident = $path:literal,)+) => {
-        $(#[cfg(doctest)] #[doc = include_str!($path)] mod $name {})+
+    ($root:literal: $($name:ident)+) => {
+        $(
+            #[cfg(doctest)]
+            #[doc = include_str!(concat!($root, "/docs/", stringify!($name), ".md"))]
+            mod $name {}
+        )+
     };
 }
 
-pages! {
-    readme = "../../README.md",
-    clients = "../clients.md",
-    core = "../core.md",
-    engine = "../engine.md",
-    firmware = "../firmware.md",
-    metrics = "../metrics.md",
-    overload = "../overload.md",
-    quotas = "../quotas.md",
-    rules = "../rules.md",
-    sentinel = "../sentinel.md",
-    servers = "../servers.md",
-}
+#[cfg(doctest)]
+#[doc = include_str!("../../README.md")]
+mod readme {}
 
+pages!("../..": clients core engine firmware metrics overload quotas rules sentinel servers);
 #[cfg(feature = "fleet")]
-pages! {
-    fleet = "../fleet.md",
+pages!("../..": fleet);
+
+#[cfg(released)]
+mod released {
+    #[doc = include_str!("../../target/released/README.md")]
+    mod readme {}
+
+    pages!("../../target/released": clients core engine firmware fleet metrics overload quotas rules sentinel servers);
 }

@@ -220,6 +220,44 @@ fn a_higher_limit_or_a_reset_ends_a_debt_and_a_lower_limit_adds_none() {
     assert_eq!(reset.available(at(1)), 1_000);
 
     let lowered = in_debt(4_300);
-    lowered.set_limit(1);
-    assert_eq!(retry(lowered.try_acquire(1, at(0))), after(2_000));
+    for (limit, wait) in [(990, 4_000), (1, 5_000)] {
+        lowered.set_limit(limit);
+        assert_eq!(retry(lowered.try_acquire(1, at(0))), after(wait));
+    }
+}
+
+#[test]
+fn calls_that_a_higher_limit_admits_beside_a_debt_do_not_join_it() {
+    let limit = in_debt(1_001);
+    limit.set_limit(1_000_000);
+    limit.try_acquire(900_000, at(200)).unwrap();
+    limit.set_limit(1_000);
+    assert_eq!(limit.available(at(2_000)), 1_000);
+}
+
+#[test]
+fn a_refund_from_laps_ago_gives_nothing() {
+    let buckets = Rate::over(10, leapstat::Window::new(Duration::SECOND, 2));
+    for rate in [buckets, Rate::new(10, Duration::from_micros(200))] {
+        for halves in (250..1_300).step_by(2) {
+            let (limit, call) = (RateLimit::new(rate), Call::at(at(0)).weighing(5));
+            let (mut hold, _) = limit.acquire(&call).unwrap();
+            let time = |half: u64| Instant::from_micros(half * rate.length().as_micros() / 2);
+            (1..=halves).for_each(|half| _ = limit.try_acquire(1, time(half)));
+            let now = time(halves);
+            limit.try_acquire(limit.available(now), now).unwrap();
+            limit.notify(&mut hold, &call, Notice::Settled(0, now));
+            assert_eq!(limit.available(now), 0, "{rate:?} at {now:?}");
+        }
+    }
+}
+
+#[test]
+fn a_remote_borrower_keeps_the_margin() {
+    let limit = RateLimit::new(Rate::per_second(1));
+    limit.try_acquire(1, at(0)).unwrap();
+    let (_, wait) = limit
+        .acquire(&Call::at(at(900)).remote().prioritized())
+        .unwrap();
+    assert_eq!(wait.duration(), ms(132));
 }

@@ -126,3 +126,15 @@ fn a_late_good_probe_closes_it_unless_a_later_one_has_failed() {
         drop(latest);
     }
 }
+
+#[test]
+fn calls_from_before_it_opened_do_not_reopen_it() {
+    let clock = ManualClock::new();
+    let slot = Slot::new(Breaker::new(HALF), (), &clock);
+    let stuck = [(); 5].map(|()| slot.enter().unwrap());
+    assert_eq!(run(&slot, &clock, "xxxxx", 1), Open);
+    clock.advance(HALF.open_time());
+    assert_eq!(run(&slot, &clock, ".", 1), Closed);
+    stuck.into_iter().for_each(|entry| entry.fail());
+    assert_eq!(slot.checks().state(), Closed);
+}

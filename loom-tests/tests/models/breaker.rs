@@ -167,6 +167,27 @@ fn a_late_good_probe_closes_it_unless_a_later_one_has_failed_first() {
 }
 
 #[test]
+fn a_new_probe_does_not_keep_a_late_good_one_from_closing_it() {
+    Model::new(Rig::probed)
+        .caller(|rig| rig.end_stalled(success()))
+        .caller(|rig| rig.enter(3).is_some())
+        .check(|rig, _| rig.assert_is(Closed));
+}
+
+#[test]
+fn a_good_probe_from_before_a_failed_one_closes_nothing() {
+    let setup = || {
+        let rig = Rig::probed();
+        assert!(rig.fail(2));
+        rig
+    };
+    Model::new(setup)
+        .caller(|rig| rig.end_stalled(success()))
+        .caller(|rig| rig.enter(3).is_some())
+        .check(|rig, _| rig.assert_is(HalfOpen));
+}
+
+#[test]
 fn slow_failures_that_end_together_all_count_in_a_row() {
     let setup = || {
         let policy = policy().with_window(Window::new(span(2), 2));

@@ -241,9 +241,12 @@ impl<O: BreakerObserver, const CAPACITY: usize> Breaker<O, CAPACITY> {
         }
     }
 
-    fn count(&self, sign: Sign, exit: Exit) {
+    /// Counts a call that was admitted under the word `admitted`.
+    fn count(&self, admitted: Word, sign: Sign, exit: Exit) {
         let word = self.word();
-        if word.state() != Closed {
+        // A call from before it last opened tells of a fault that a probe has since found mended.
+        let is_outdated = self.policy.has_streak() && !word.is_same_spell(admitted);
+        if word.state() != Closed || is_outdated {
             return;
         }
         let counts = self.counts();
@@ -271,22 +274,30 @@ impl<O: BreakerObserver, const CAPACITY: usize> Breaker<O, CAPACITY> {
     }
 
     fn close(&self, probe: Word, exit: Exit) {
-        // Only one caller at a time may clear the counts, so a late probe takes the place back first.
-        let own = loop {
-            let word = self.word();
-            if word == probe {
-                break word;
-            } else if !word.is_same_spell(probe) {
+        // A second try gets past a new probe. Any more could keep two good ones from finishing.
+        for _ in 0..2 {
+            let Some(own) = self.take_back(probe) else {
                 return;
-            } else if let Some(own) =
-                self.change(word, HalfOpen, word.time() + Duration::from_micros(1))
-            {
-                break own;
+            };
+            self.counts().clear_while(|| self.word() == own);
+            self.extend_streak(Sign::Good, exit);
+            self.change(own, Closed, exit.time());
+        }
+    }
+
+    /// The word that gives `probe` the place, unless the state has changed since it had that. Only one
+    /// caller at a time may clear the counts.
+    fn take_back(&self, probe: Word) -> Option<Word> {
+        loop {
+            let word = Some(self.word()).filter(|word| word.is_same_spell(probe))?;
+            if word == probe {
+                return Some(word);
             }
-        };
-        self.counts().clear_while(|| self.word() == own);
-        self.extend_streak(Sign::Good, exit);
-        self.change(own, Closed, exit.time());
+            let own = self.change(word, HalfOpen, word.time() + Duration::from_micros(1));
+            if own.is_some() {
+                return own;
+            }
+        }
     }
 }
 
@@ -331,7 +342,7 @@ impl<O: BreakerObserver, const CAPACITY: usize> Check for Breaker<O, CAPACITY> {
         if hold.word.state() == HalfOpen {
             self.end_probe(hold.word, sign);
         } else if let Some((sign, exit)) = sign {
-            self.count(sign, exit);
+            self.count(hold.word, sign, exit);
         }
     }
 }

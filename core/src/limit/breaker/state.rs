@@ -67,7 +67,7 @@ impl Word {
         (self.0 ^ other.0).trailing_zeros() >= Self::TIME_SHIFT
     }
 
-    /// When the next probe may pass; or, if closed, when it closed.
+    /// When the next probe may pass. It means nothing while the breaker is closed.
     pub(super) fn time(self) -> Instant {
         Instant::from_micros(self.0 >> Self::TIME_SHIFT)
     }

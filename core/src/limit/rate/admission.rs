@@ -99,7 +99,7 @@ impl View<'_> {
         }
         let time = grid.time_of(self.cursor, due.min(grid.farthest()));
         let wait = Duration::from_micros(time.saturating_sub(call.arrival().as_micros()));
-        // The tally after an overdraft starts at the present, and a time past the horizon never comes.
+        // Nobody borrows past an overdraft, as the tally after one can only start at the present.
         let may_borrow = call.is_prioritized()
             && overdraft.is_none()
             && wait < grid.max_wait
@@ -133,7 +133,7 @@ impl View<'_> {
         if !head.is_plain() {
             return None;
         }
-        if head.weight() <= room && self.ledger.total() <= room.into() {
+        if head.weight() <= room && self.total() <= room.into() {
             let is_in_tick = call.arrival().as_micros() <= grid.time_of(self.cursor, head.last());
             if !is_in_tick || !self.is_current() {
                 return None;
@@ -167,13 +167,16 @@ fn acquire_in_full(
     if call.weight() > limit {
         return Answer::refused(Duration::MAX);
     }
-    loop {
-        let view = Ledger {
+    let (ledger, mut start) = (
+        Ledger {
             grid,
             cursor,
             words,
-        }
-        .open(call.arrival(), limit);
+        },
+        call.arrival(),
+    );
+    loop {
+        let view = ledger.open(start, limit);
         match view.plan(limit, call) {
             _ if !view.is_current() => {}
             Err(wait) => return Answer::refused(wait),
@@ -181,6 +184,10 @@ fn acquire_in_full(
             Ok(Some((booking, wait))) => {
                 if let Some(hold) = view.book(&booking) {
                     return Answer::admitted(hold, wait);
+                }
+                // If it has let the head lapse, the next starts when the call does.
+                if booking.is_after(view.head.last()) {
+                    start = call.arrival() + wait;
                 }
             }
         }
@@ -210,7 +217,7 @@ impl Ledger<'_> {
     #[inline(always)]
     pub(super) fn peek(self, limit: u32, call: &Call) -> Result<(), Refusal> {
         let fits = |view: View<'_>| {
-            let weight = view.ledger.total().wrapping_add(call.weight().into());
+            let weight = view.total().wrapping_add(call.weight().into());
             (view.head.is_plain() && weight <= limit.into()).then_some(Ok(()))
         };
         self.if_usual(fits)

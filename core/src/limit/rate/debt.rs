@@ -1,12 +1,12 @@
 //! What a settlement has put past the limit, and when that is repaid.
 //!
 //! The excess is counted at the tick when the window will have room for it, in a head that is marked
-//! as overdrawn. Its weight keeps other calls out until then, so a refund or a higher limit lets them
-//! in at once. A head that holds more than the limit takes up as many windows as it needs.
+//! as overdrawn. Its weight keeps other calls out until then, so a refund or a higher limit can let them
+//! in at once. A head that owes more than the limit takes up as many windows as it needs.
 
 use super::{
     ledger::{Booking, Ledger, View},
-    word::{Stage, Ticks},
+    word::{Stage, Tally, Ticks},
 };
 use crate::time::Instant;
 
@@ -14,24 +14,36 @@ impl View<'_> {
     /// If the head takes up several windows: the tick at which the last one starts, and its weight.
     #[inline]
     pub(super) fn overdraft(&self, limit: u32) -> Option<(Ticks, u32)> {
-        let is_overdraft = self.head.is_overdrawn() && self.head.weight() > limit;
-        is_overdraft.then(|| self.last_window(limit))?
+        let is_overdraft = self.head.owes() && self.head.weight() > limit;
+        let (windows, rest) = is_overdraft.then(|| self.whole_windows(limit))??;
+        let delay = windows.wrapping_mul(self.ledger.grid.length());
+        Some((self.head.last().wrapping_add(delay), rest))
     }
 
+    /// How many windows the head fills before its last, if any, and the weight of that.
     #[cold]
     #[inline(never)]
-    fn last_window(&self, limit: u32) -> Option<(Ticks, u32)> {
+    fn whole_windows(&self, mut limit: u32) -> Option<(Ticks, u32)> {
         let (grid, weight) = (self.ledger.grid, self.head.weight());
-        // What a lowered limit leaves above it is no debt, and cannot be told from one.
-        let is_lowered = grid.slope_for(limit) > self.slope;
+        // Calls that a higher limit has admitted are no debt, so that limit repays the head.
+        if grid.slope_for(limit) > self.slope {
+            limit = self.slope.limit_in(grid.length());
+        }
         let windows = weight
             .wrapping_sub(1)
             .checked_div(limit)
-            .filter(|_| !is_lowered)?;
-        // Half a million windows are as good as for ever, and their ticks cannot overflow.
-        let delay = (windows.min(1 << 19) as Ticks).wrapping_mul(grid.length());
+            .filter(|&it| it > 0)?;
         let rest = weight.wrapping_sub(windows.wrapping_mul(limit));
-        Some((self.head.last().wrapping_add(delay), rest))
+        // Half a million windows are as good as for ever, and their ticks cannot overflow.
+        Some((windows.min(1 << 19) as Ticks, rest))
+    }
+
+    /// The head once `booking` has found it gone, with what the next must take over of a debt.
+    pub(super) fn lapsed(&self, booking: &Booking) -> Tally {
+        let lapsed = (self.head.with_stage(Stage::Lapsed))
+            .with_weight(self.debt_at(booking.present, booking.limit));
+        let owed = self.head.owes().then(|| self.whole_windows(booking.limit));
+        lapsed.with_windows(owed.flatten().map_or(0, |(windows, _)| windows))
     }
 
     /// What is left of an overdraft at `tick`, when its last window has started.
@@ -48,15 +60,14 @@ impl View<'_> {
     fn overdraw(&self, weight: u32, booking: &Booking) -> bool {
         let (head, length) = (self.head, booking.length);
         // Alone in its tally, a debt keeps no other call in the window for longer.
-        let is_free = self.oldest().wrapping_add(length) <= booking.present;
-        if head.weight() > 0 && !head.is_overdrawn() && is_free {
+        if head.weight() > 0 && !head.is_overdrawn() && booking.is_after(self.oldest()) {
             self.replace(head.with_stage(Stage::Sealed));
             return false;
         }
-        // The head's own calls leave no room for it, as they leave with it.
+        // Only older tallies can make room for the debt, since the head leaves all at once.
         let room = booking.limit.saturating_sub(weight).max(head.weight());
         let tick = self.tick_with_room(room, length).max(booking.tick);
-        self.replace(head.plus(weight, tick, self.slope).with_overdrawn(true))
+        self.replace(head.plus(weight, tick, self.slope).owing())
     }
 }
 

@@ -135,6 +135,11 @@ impl Grid {
             }
     }
 
+    /// For how many ticks any call can see another stay in the window.
+    pub(super) fn longest_stay(&self) -> Ticks {
+        self.length().wrapping_add(self.margin.into())
+    }
+
     #[inline]
     fn unit(&self) -> u64 {
         if self.has_buckets() { self.tick } else { UNIT }

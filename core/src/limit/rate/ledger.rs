@@ -53,13 +53,21 @@ pub(super) struct Booking {
     pub(super) weight: u32,
     /// The tick to count it at.
     pub(super) tick: Ticks,
-    /// A tick that has come when the call starts.
+    /// A tick that has come when the call starts, which for a borrower is after its wait.
     pub(super) present: Ticks,
     /// Whether the call waits for that.
     pub(super) is_borrowed: bool,
     /// For how many ticks it sees other calls stay in the window.
     pub(super) length: Ticks,
     pub(super) limit: u32,
+}
+
+impl Booking {
+    /// Whether a call at `tick` has left the window when this one starts.
+    #[inline]
+    pub(super) fn is_after(&self, tick: Ticks) -> bool {
+        tick.wrapping_add(self.length) <= self.present
+    }
 }
 
 impl<'a> Ledger<'a> {
@@ -98,13 +106,6 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// The weight of all tallies, also of those that have left the window.
-    #[inline(always)]
-    pub(super) fn total(self) -> u64 {
-        let weight = |word: &AtomicU64| u64::from(Tally(word.load(Acquire)).weight());
-        self.words.iter().map(weight).fold(0, u64::wrapping_add)
-    }
-
     /// A view whose head is open. A head that cannot follow on from the last is anchored at `now`.
     #[inline(always)]
     pub(super) fn open(self, now: Instant, limit: u32) -> View<'a> {
@@ -125,11 +126,11 @@ impl<'a> Ledger<'a> {
             return;
         };
         let _ = word.fetch_update(Relaxed, Acquire, |word| {
-            // Loaded after the tally, so a lead is read by its own slope unless it has been dropped.
+            // Loaded after the tally, so a tally that has a lead is read by the slope that wrote it.
             let (tally, cursor) = (Tally(word), Cursor(self.cursor.load(Acquire)));
-            // Within this time, its generation cannot have come round again.
-            let longest = self.grid.units_in(Tally::MAX_LAST + self.grid.length());
-            let is_recent = cursor.anchor().wrapping_sub(anchor) <= longest;
+            // A lap of the ring takes a window, so in this time no generation comes round again.
+            let stay = tally.last().wrapping_add(self.grid.longest_stay());
+            let is_recent = cursor.anchor().wrapping_sub(anchor) <= self.grid.units_in(stay);
             (is_recent && tally.is_counted() && tally.generation() == generation)
                 .then(|| tally.minus(weight, self.grid.slope_of(cursor)).0)
         });
@@ -153,6 +154,27 @@ impl View<'_> {
     #[inline(always)]
     pub(super) fn is_current(&self) -> bool {
         self.ledger.cursor.load(Acquire) == self.cursor.0
+    }
+
+    /// The weight of all tallies, also of those that have left the window.
+    ///
+    /// The head counts as it was read, since that is what a CAS on it proves. Read again, it could
+    /// show a refund whose room another call then takes.
+    #[inline(always)]
+    pub(super) fn total(&self) -> u64 {
+        let weight = |(index, word): (usize, &AtomicU64)| {
+            let tally = Tally(word.load(Acquire));
+            u64::from(
+                if index == self.index {
+                    self.head
+                } else {
+                    tally
+                }
+                .weight(),
+            )
+        };
+        let words = self.ledger.words.iter().enumerate();
+        words.map(weight).fold(0, u64::wrapping_add)
     }
 
     /// Replaces the head, unless that has changed since it was read.
@@ -218,8 +240,7 @@ impl View<'_> {
 
     /// Whether the head's ticks can reach `booking`, and it has not left the window by then.
     pub(super) fn can_take(&self, booking: &Booking) -> bool {
-        booking.tick <= Tally::MAX_LAST
-            && booking.present < self.head.last().wrapping_add(booking.length)
+        booking.tick <= Tally::MAX_LAST && !booking.is_after(self.head.last())
     }
 
     /// One step towards counting `booking` in an open head. `None` if it takes another, from a new view.
@@ -227,19 +248,20 @@ impl View<'_> {
     pub(super) fn book(&self, booking: &Booking) -> Option<RateHold> {
         let (head, grid, tick) = (self.head, self.ledger.grid, booking.tick);
         let head = head.with_borrowed(booking.is_borrowed);
-        let has_left = |end: Ticks| end.wrapping_add(booking.length) <= booking.present;
         let is_ripe =
             || tick > head.last() && head.weight() > 0 && grid.is_ripe(head, tick, booking.limit);
-        let next = if has_left(head.last()) {
-            let debt = self.debt_at(booking.present, booking.limit);
-            head.with_stage(Stage::Lapsed).with_weight(debt)
-        } else if tick > Tally::MAX_LAST || (is_ripe() && has_left(self.oldest())) {
+        let next = if booking.is_after(head.last()) {
+            self.lapsed(booking).with_borrowed(booking.is_borrowed)
+        } else if tick > Tally::MAX_LAST || (is_ripe() && booking.is_after(self.oldest())) {
             head.with_stage(Stage::Sealed)
         } else {
             // A call without weight must not keep others in the window for longer.
             let is_moved = booking.weight > 0 || head.weight() == 0;
-            head.with_overdrawn(head.is_overdrawn() && tick < head.last())
-                .plus(booking.weight, if is_moved { tick } else { 0 }, self.slope)
+            head.repaid_at(tick, booking.weight).plus(
+                booking.weight,
+                if is_moved { tick } else { 0 },
+                self.slope,
+            )
         };
         if !self.replace(next) {
             back_off();
@@ -273,7 +295,8 @@ impl View<'_> {
                     .max(grid.has_buckets().into()),
             );
         } else {
-            let gone = anchor.wrapping_add(grid.units_in(grid.length()));
+            let windows = head.windows().max(1);
+            let gone = anchor.wrapping_add(grid.units_in(grid.length().wrapping_mul(windows)));
             anchor = grid.anchor_at(now);
             if head.stage() == Stage::Lapsed {
                 // What it still holds is a debt.

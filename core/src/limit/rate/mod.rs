@@ -70,8 +70,8 @@ use crate::{
 /// # Debt
 ///
 /// Weight that a call [settles](crate::Entry::settle) on past the limit takes the room that comes
-/// next, for as many windows as it needs, and no other call passes until then. A higher limit or a
-/// refund repays that debt at once. Over a window of buckets, the excess just leaves with its bucket.
+/// next, for as many windows as it needs, and no other call passes until then. A higher limit
+/// repays that debt sooner, and a lower one no later. Over a window of buckets, the excess just leaves with its bucket.
 #[derive(Debug)]
 pub struct RateLimit<const CAPACITY: usize = TALLIES> {
     limit: Number,
@@ -81,7 +81,7 @@ pub struct RateLimit<const CAPACITY: usize = TALLIES> {
 }
 
 /// Where a call was counted in a [`RateLimit`]. Dropping it keeps the call counted.
-// `anchor:46 | index:8 | generation:8`, of the tally that it was added to.
+// `anchor:46 | index:8 | unused:1 | generation:7`, of the tally that it was added to.
 #[derive(Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct RateHold(u64);

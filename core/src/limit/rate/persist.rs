@@ -36,8 +36,8 @@ impl Ledger<'_> {
     pub(super) fn save(self, writer: &mut Writer<'_>) {
         writer.retry(|writer| {
             let view = self.view();
-            if view.head.stage() == Stage::Lapsed {
-                // It can be handing a debt on to the next tally.
+            if matches!(view.head.stage(), Stage::Sealed | Stage::Lapsed) {
+                // An advance that is half done has a tally or a debt out of sight.
                 view.advance(writer.now(), view.slope);
                 return None;
             }
@@ -61,10 +61,12 @@ impl Ledger<'_> {
                     writer.put(borrowed | flag(view.head.is_overdrawn(), OVERDRAWN));
                 }
                 writer.put(tally.weight().into());
-                let lead = tally.lead(view.slope).wrapping_mul(LASTS);
+                let lead = (tally.lead(view.slope) | if age == 0 { tally.windows() } else { 0 })
+                    .wrapping_mul(LASTS);
                 writer.put((lead | tally.last()) as u64);
             }
-            view.is_current().then_some(())
+            let again = self.view();
+            (again.cursor == view.cursor && again.head.stage() == view.head.stage()).then_some(())
         });
     }
 
@@ -93,12 +95,14 @@ impl Ledger<'_> {
                 reader.get_up_to(Ticks::MAX as u32) as Ticks,
             );
             let saved = |head: Tally| {
-                head.with_weight(weight)
+                let is_overdrawn = left == 0 && flags & OVERDRAWN != 0 && slope != Slope::NONE;
+                if is_overdrawn { head.owing() } else { head }
+                    .with_weight(weight)
                     .with_last(ticks % LASTS)
                     .with_lead(ticks / LASTS, slope)
+                    .with_windows(ticks / LASTS)
                     .with_stage(if left > 0 { Stage::Sealed } else { Stage::Open })
                     .with_borrowed(left == 0 && flags & BORROWED != 0)
-                    .with_overdrawn(left == 0 && flags & OVERDRAWN != 0 && slope != Slope::NONE)
             };
             loop {
                 match self.view() {

@@ -97,6 +97,12 @@ impl Slope {
         ticks.min(Tally::MAX_LEAD as u64) as Ticks
     }
 
+    /// The limit that this slope is for in a window of `length`, or a little more.
+    pub(super) fn limit_in(self, length: Ticks) -> u32 {
+        let limit = self.weights_within(length.wrapping_sub(1));
+        limit.try_into().unwrap_or(u32::MAX)
+    }
+
     /// How many weights, from 0 up, take no more than `ticks`.
     fn weights_within(self, ticks: Ticks) -> u64 {
         let (multiplier, shift) = self.parts();
@@ -126,8 +132,9 @@ pub(super) enum Stage {
 /// - `lead`: the calls came no later than if they had started this many ticks before `last`, and
 ///   gone on at the ledger's [`Slope`]. So weight can leave the window before the whole tally does.
 /// - `generation`: how often the word has been reused. In a window of buckets, where a tally has
-///   one tick and so no lead, it runs on through those bits.
-/// - `overdrawn`: it holds a debt, and `last` is when the window has room for that.
+///   one tick and so no lead, it carries into those bits. Only a stalled CAS compares them.
+/// - `overdrawn`: it has taken a debt, and `last` is when the window has room for that. It has no
+///   lead. Those bits count the [windows](Self::windows) that the debt is known to take.
 /// - `borrowed`: only borrowers have seen `last`, so that may be still to come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Tally(pub(super) u64);
@@ -162,8 +169,24 @@ impl Tally {
     pub(super) fn lead(self, slope: Slope) -> Ticks {
         match slope {
             Slope::NONE => 0,
+            _ if self.is_overdrawn() => 0,
             _ => (self.0 >> Self::LEAD_SHIFT) as Ticks & Self::MAX_LEAD,
         }
+    }
+
+    /// For an open head, 1 while it owes. For a lapsed one, the whole windows that its debt took.
+    #[inline]
+    pub(super) fn windows(self) -> Ticks {
+        match self.is_overdrawn() {
+            true => (self.0 >> Self::LEAD_SHIFT) as Ticks & Self::MAX_LEAD,
+            false => 0,
+        }
+    }
+
+    /// Whether all its weight above the limit is a debt.
+    #[inline]
+    pub(super) fn owes(self) -> bool {
+        self.windows() > 0
     }
 
     #[inline]
@@ -219,13 +242,26 @@ impl Tally {
         self.with(Self::LAST, (last as u64) << Self::LAST_SHIFT)
     }
 
-    /// It has no effect without a slope.
+    #[inline]
+    fn with_lead_bits(self, lead: Ticks) -> Self {
+        let bits = (lead.clamp(0, Self::MAX_LEAD) as u64) << Self::LEAD_SHIFT;
+        self.with(Self::LEAD, bits)
+    }
+
+    /// It has no effect on a tally that can have no lead.
     #[inline]
     pub(super) fn with_lead(self, lead: Ticks, slope: Slope) -> Self {
-        let bits = (lead.clamp(0, Self::MAX_LEAD) as u64) << Self::LEAD_SHIFT;
-        match slope {
-            Slope::NONE => self,
-            _ => self.with(Self::LEAD, bits),
+        match slope == Slope::NONE || self.is_overdrawn() {
+            true => self,
+            false => self.with_lead_bits(lead),
+        }
+    }
+
+    /// It has no effect unless the tally is overdrawn.
+    pub(super) fn with_windows(self, windows: Ticks) -> Self {
+        match self.is_overdrawn() {
+            true => self.with_lead_bits(windows),
+            false => self,
         }
     }
 
@@ -239,12 +275,23 @@ impl Tally {
         self.with(Self::BORROWED, u64::from(is_borrowed) * Self::BORROWED)
     }
 
-    #[inline]
-    pub(super) fn with_overdrawn(self, is_overdrawn: bool) -> Self {
-        self.with(Self::OVERDRAWN, u64::from(is_overdrawn) * Self::OVERDRAWN)
+    pub(super) fn owing(self) -> Self {
+        Self(self.0 | Self::OVERDRAWN).with_windows(1)
     }
 
-    /// With nothing but its generation.
+    /// As it takes a call of `weight` at `tick`. If the call has weight, its fitting shows that the
+    /// debt is repaid, though the debt's own tick may be still to come.
+    #[inline]
+    pub(super) fn repaid_at(self, tick: Ticks, weight: u32) -> Self {
+        match self.is_overdrawn() {
+            true if weight == 0 && self.owes() => self,
+            true if tick < self.last() => self.with_windows(0),
+            true => self.with(Self::OVERDRAWN | Self::LEAD, 0),
+            false => self,
+        }
+    }
+
+    /// With nothing but the bits that can hold its generation.
     pub(super) fn voided(self) -> Self {
         Self(self.0 & (Self::GENERATION | Self::LEAD))
     }
@@ -276,7 +323,7 @@ impl Tally {
             .with_weight(self.weight().saturating_sub(weight))
     }
 
-    /// How many ticks before its last it has had more than `weight`, at the least.
+    /// A lower bound on the ticks from the call that took it above `weight` to its last.
     #[inline]
     pub(super) fn lead_after(self, weight: u32, slope: Slope) -> Ticks {
         if self.0 & Self::LEAD == 0 {

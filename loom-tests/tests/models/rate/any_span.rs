@@ -1,9 +1,12 @@
 //! Promise 2 for a rate without buckets: no span holds more than the limit, wherever it starts.
 
+use std::sync::Mutex;
+
 use harness::Model;
 use leapstat::{
-    Call, Check, Duration, Instant, Limit, Persist, Rate, RateLimit,
+    Call, Check, Duration, Instant, Limit, ManualClock, Persist, Rate, RateLimit,
     limit::{Notice, Outcome},
+    time::ResumableClock,
 };
 
 const LENGTH: u64 = 1_000;
@@ -250,4 +253,61 @@ fn a_refund_that_races_a_reset_takes_nothing_from_later_calls() {
             Take(3, 0).run(limiter).is_some()
         })
         .check(|limiter, _| assert_eq!(limiter.available(ms(0)), 1));
+}
+
+#[test]
+fn the_room_of_a_refund_is_taken_once_though_the_head_returns_to_its_old_value() {
+    let call = Call::at(ms(300)).weighing(2);
+    let full = move || {
+        let limiter = limiter(10);
+        run_all(&[Take(5, 0), Take(3, 300)], &limiter);
+        let hold = Mutex::new(limiter.acquire(&call).ok());
+        (limiter, hold)
+    };
+    Model::new(full)
+        .caller(move |(limiter, _)| limiter.acquire(&call).is_ok())
+        .caller(move |(limiter, hold)| {
+            let (hold, _) = hold.lock().unwrap().take().unwrap();
+            limiter.release(hold, &call, Outcome::Cancelled);
+            limiter.acquire(&call).is_ok()
+        })
+        .preemptions(3)
+        .check(|_, passed| assert_ne!(passed, [true; 2]));
+}
+
+#[test]
+fn a_late_caller_does_not_move_the_rest_of_a_debt() {
+    let in_debt = || {
+        let (limiter, call) = (limiter(10), Call::at(ms(0)).weighing(0));
+        let (mut hold, _) = limiter.acquire(&call).unwrap();
+        limiter.notify(&mut hold, &call, Notice::Settled(39, ms(0)));
+        limiter
+    };
+    Model::new(in_debt)
+        .caller(|limiter| Take(1, 3_000).run(limiter))
+        .caller(|limiter| Take(5, 0).run(limiter))
+        .check(|limiter, _| assert_eq!(limiter.available(ms(3_999)), 0));
+}
+
+#[test]
+fn a_save_keeps_the_tally_that_a_borrower_is_reusing() {
+    let full = || {
+        let limiter = limiter(5);
+        run_all(&[0, 210, 420, 630, 840].map(|time| Take(1, time)), &limiter);
+        limiter
+    };
+    Model::new(full)
+        .caller(|limiter| Borrow(1, 850).run(limiter).and(None))
+        .caller(|limiter| {
+            let (mut bytes, clock) = ([0; 75], ManualClock::new());
+            clock.set(ms(850));
+            limiter.save(&clock, &mut bytes).ok().map(|_| bytes)
+        })
+        .check_interrupts(|_, saves| {
+            let (restored, clock) = (limiter(5), ResumableClock::new(ManualClock::new()));
+            restored
+                .restore(&saves[1].unwrap(), &clock, Duration::ZERO)
+                .unwrap();
+            assert_eq!(restored.available(ms(850)), 0);
+        });
 }

@@ -34,6 +34,8 @@ pub(crate) struct BreakerModel {
     probes: Vec<u32>,
     /// Those since it was last open.
     latest_probes: Vec<u32>,
+    /// The calls that were admitted since the last change of state.
+    current: Vec<u32>,
     bad_in_a_row: u64,
     slowest_millis: u64,
     /// The calls that were admitted since the last good one.
@@ -67,6 +69,7 @@ impl BreakerModel {
             finished: Log::new(policy.window().bucket_length(), policy.window().buckets()),
             probes: Vec::new(),
             latest_probes: Vec::new(),
+            current: Vec::new(),
             bad_in_a_row: 0,
             slowest_millis: 0,
             unanswered: Vec::new(),
@@ -90,6 +93,7 @@ impl BreakerModel {
         let before = self.state();
         self.phase = phase;
         if self.state() != before {
+            self.current.clear();
             self.changes.push((before, self.state()));
         }
     }
@@ -164,6 +168,7 @@ impl Model for BreakerModel {
 
     fn admit(&mut self, id: u32, call: &Call) {
         self.unanswered.push(id);
+        self.current.push(id);
         if self.state() != BreakerState::Closed {
             self.latest_probes.push(id);
             let until = call.arrival() + self.policy.probe_timeout();
@@ -199,7 +204,8 @@ impl Model for BreakerModel {
                 until: Instant::ZERO,
             }),
             (Phase::Closed, Some(exit), _) | (Phase::Closed, _, Some(exit))
-                if !self.probes.contains(&ended) =>
+                if !self.probes.contains(&ended)
+                    && (self.current.contains(&ended) || !self.has_streak()) =>
             {
                 if timely.is_some() {
                     self.finished.add(GOOD, 1, exit.time());

@@ -3,7 +3,7 @@
 use leapstat::limit::BreakerState;
 use tracing::{info, warn};
 
-use crate::{kinds::BreakerChange, rules::RuleError};
+use crate::{admission::BreakerChange, rules::RuleError};
 
 const TARGET: &str = "leapstat";
 

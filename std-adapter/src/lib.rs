@@ -5,6 +5,8 @@
 
 #![forbid(unsafe_code)]
 
+mod admin;
+mod admission;
 mod clock;
 mod engine;
 #[cfg(feature = "tracing")]
@@ -14,23 +16,27 @@ pub mod fleet;
 #[cfg(feature = "http-keys")]
 #[doc(hidden)]
 pub mod http_keys;
-mod keyed;
-mod kinds;
+mod lines;
 #[cfg(feature = "metric-log")]
 mod metric_log;
 #[cfg(feature = "tower")]
 pub mod middleware;
 mod per_origin;
-mod plan;
+#[cfg(feature = "persist")]
+mod persist;
+mod policy;
 #[cfg(feature = "prometheus")]
 pub mod prometheus;
 #[cfg(feature = "serde")]
 pub mod report;
 pub mod rules;
 mod stats;
+mod store;
+mod striped;
+mod sync;
 #[cfg(feature = "system")]
 mod system;
-mod terms;
+mod wait;
 #[cfg(feature = "watch")]
 mod watch;
 
@@ -42,10 +48,10 @@ pub use leapstat::{
     limit::{BreakerState, Outcome, Retry, Threshold, Wait},
 };
 
-#[cfg(feature = "persist")]
-pub use crate::engine::{SavedState, SavedStateError};
 #[cfg(feature = "metric-log")]
 pub use crate::metric_log::MetricLog;
+#[cfg(feature = "persist")]
+pub use crate::persist::{SavedState, SavedStateError};
 #[doc(no_inline)]
 pub use crate::rules::{Policy, Rule};
 #[cfg(feature = "system")]
@@ -53,13 +59,13 @@ pub use crate::system::SystemWatcher;
 #[cfg(feature = "watch")]
 pub use crate::watch::{Reload, RuleWatcher, WatchError};
 pub use crate::{
+    admin::{ControlError, CurrentLimit, RefusedKeys, RuleControl, RuleStats},
+    admission::BreakerChange,
     clock::SystemClock,
     engine::{
-        Admission, Arrival, CallBuilder, CallError, CurrentLimit, Engine, EngineBuilder, Entry,
-        Guard, KeyUsage, RefusedKeys, Resource, Route, RuleControl, RuleStats, Stats, Waiting,
+        Arrival, CallBuilder, CallError, Engine, EngineBuilder, Entry, Guard, KeyUsage, Quota,
+        Resource, Stats,
     },
-    kinds::BreakerChange,
     per_origin::PerOriginRate,
-    plan::{ControlError, Quota},
-    stats::{INBOUND, OVERFLOW},
+    rules::scope::{INBOUND, OVERFLOW},
 };

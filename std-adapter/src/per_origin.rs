@@ -1,18 +1,24 @@
 //! A rate for each origin, without an engine.
 
-use std::fmt;
+use std::{fmt, sync::Arc};
 
-use leapstat::{Call, Instant, Rate, Refusal};
+use leapstat::{
+    Call, Instant, Rate, Reason, Refusal,
+    limit::{
+        Retry,
+        detached::{Detached, Meter, Word},
+    },
+};
 
 use crate::{
-    keyed::{Hasher, Rates},
     rules::{InvalidRule, Rule},
+    store::{Hasher, Key, Past, QuotaId, Store, Table, Trace, room_for},
 };
 
 /// An exact rate for each origin separately, in bounded memory and with no statistics.
 ///
-/// An origin is forgotten a second after its window is empty. Those that find no room are spread
-/// over rates that they share, so none exceeds its limit, but one can be refused early.
+/// An origin is forgotten a second after its window is empty. When there is no room, those that have
+/// counted least are remembered only roughly, so none exceeds its limit, but one can be refused early.
 ///
 /// ```
 /// use leapstat_std::{Clock, PerOriginRate, Rate, SystemClock};
@@ -25,7 +31,41 @@ use crate::{
 /// ```
 pub struct PerOriginRate {
     hasher: Hasher,
-    rates: Rates,
+    meter: Arc<Meter>,
+    store: Store<Meter>,
+}
+
+const QUOTA: QuotaId = QuotaId(0);
+
+impl Table for Meter {
+    /// It is alone in its store.
+    #[inline]
+    fn salt(&self) -> Key {
+        Key::default()
+    }
+
+    fn words(&self) -> usize {
+        Detached::words(self)
+    }
+
+    fn idle_from(&self, row: &[Word]) -> Instant {
+        Detached::idle_from(self, &row[..Table::words(self)])
+    }
+
+    fn spent(&self, row: &[Word], now: Instant, visit: &mut dyn FnMut(QuotaId, Trace)) -> u64 {
+        let trace = Trace::of(Table::idle_from(self, row), |add| {
+            self.history(&row[..Table::words(self)], now, add)
+        });
+        trace
+            .inspect(|&trace| visit(QUOTA, trace))
+            .map_or(0, |trace| trace.weight.into())
+    }
+
+    fn start(&self, words: &[Word], past: &Past<'_, Self>, now: Instant) {
+        if let Some(trace) = past.trace(QUOTA, now) {
+            self.assume(words, trace.weight, trace.time);
+        }
+    }
 }
 
 impl PerOriginRate {
@@ -47,7 +87,8 @@ impl PerOriginRate {
         Rule::by_default(rate).validate()?;
         Ok(Self {
             hasher: Hasher::new(),
-            rates: Rates::new(rate, capacity),
+            meter: Arc::new(Meter::new(&rate)),
+            store: Store::with_capacity(room_for(capacity, Table::words(&Meter::new(&rate)))),
         })
     }
 
@@ -58,15 +99,19 @@ impl PerOriginRate {
     /// If it does not, with the time until it would.
     #[inline]
     pub fn try_acquire(&self, origin: &str, weight: u32, now: Instant) -> Result<(), Refusal> {
-        let call = Call::at(now).weighing(weight);
-        self.rates.acquire(self.hasher.key(origin), &call)
+        let row = self.store.pin(&self.meter, self.hasher.key(origin), now);
+        let row = row.ok_or(Refusal::new(Reason::Overload, Retry::Unknown))?;
+        let call = Call::at(now.max(row.earliest)).weighing(weight);
+        self.meter
+            .acquire(&row.words[..Table::words(&*self.meter)], &call)
+            .map(drop)
     }
 }
 
 impl fmt::Debug for PerOriginRate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("PerOriginRate")
-            .field("rate", &self.rates.rate)
+            .field("rate", &self.meter)
             .finish_non_exhaustive()
     }
 }

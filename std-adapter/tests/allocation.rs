@@ -32,7 +32,7 @@ fn calls_do_not_allocate() {
         let round = || {
             clock.advance(Duration::from_millis(100));
             drop(engine.call("r").origin("client").inbound().enter());
-            drop(resource.call().prioritized().owned().reserve());
+            drop(resource.call().prioritized().owned().enter());
             drop(resource.enter());
         };
         assert_eq!(allocations_after_a_first_round(round), 0);

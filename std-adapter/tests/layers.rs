@@ -3,17 +3,20 @@
 use std::{fs, path::Path};
 
 /// Each may name only those before it. What is not listed is built on the crate's public API.
-const LAYERS: [&str; 11] = [
+const LAYERS: [&str; 14] = [
+    "sync",
     "clock",
-    "keyed",
-    "stats",
-    "terms",
-    "fleet",
-    "kinds",
+    "striped",
+    "store",
+    "lines",
     "rules",
+    "fleet",
+    "policy",
+    "admission",
+    "wait",
+    "stats",
     "events",
     "per_origin",
-    "plan",
     "engine",
 ];
 
@@ -68,7 +71,7 @@ fn no_module_imports_a_later_one() {
         assert!(!code.is_empty(), "{layer} is missing");
         for root in roots(&code) {
             assert!(
-                LAYERS[..=position].contains(&root) || root == "stand_ins",
+                LAYERS[..=position].contains(&root),
                 "{layer} imports {root}"
             );
         }

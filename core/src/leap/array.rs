@@ -2,7 +2,7 @@
 
 use core::fmt;
 
-use super::{BucketLength, BucketNumber, Cell, Event, MAX_COUNT, Ring, Window, WindowError};
+use super::{BucketLength, BucketNumber, Event, MAX_COUNT, OwnedCell, Ring, Window, WindowError};
 use crate::{
     atomic::AtomicU32,
     time::{Duration, Instant},
@@ -39,7 +39,7 @@ use crate::{
 pub struct LeapArray<E: Event, const N: usize> {
     bucket: BucketLength,
     hint: AtomicU32,
-    cells: [Cell<E::Row>; N],
+    cells: [OwnedCell<E::Row>; N],
 }
 
 impl<E: Event, const N: usize> LeapArray<E, N> {
@@ -72,7 +72,7 @@ impl<E: Event, const N: usize> LeapArray<E, N> {
             Self {
                 bucket: window.bucket(),
                 hint: AtomicU32::new(0),
-                cells: repeat![Cell::new(); N],
+                cells: repeat![OwnedCell::new(); N],
             }
         }
     }
@@ -141,11 +141,7 @@ impl<E: Event, const N: usize> LeapArray<E, N> {
 
     #[inline]
     pub(crate) fn ring(&self) -> Ring<'_, E::Row> {
-        Ring {
-            bucket: self.bucket,
-            cells: &self.cells,
-            hint: &self.hint,
-        }
+        Ring::new(self.bucket, &self.cells, &self.hint)
     }
 }
 

@@ -19,15 +19,27 @@ use super::{
 };
 use crate::atomic::{Acquire, AtomicU64, Relaxed, Release};
 
+/// The words of one cell, wherever they lie.
+#[derive(Clone, Copy)]
+pub(crate) struct Cell<'a> {
+    header: &'a AtomicU64,
+    counters: &'a [AtomicU64],
+}
+
+/// Storage for a cell.
+pub(crate) trait AsCell {
+    fn as_cell(&self) -> Cell<'_>;
+}
+
 /// `repr(C)` keeps the header next to the first, busiest counters.
 #[derive(Debug)]
 #[repr(C)]
-pub(crate) struct Cell<R: Row> {
+pub(crate) struct OwnedCell<R: Row> {
     header: AtomicU64,
     counters: R::Counters,
 }
 
-impl<R: Row> Cell<R> {
+impl<R: Row> OwnedCell<R> {
     const_fn! {
         pub(crate) const fn new() -> Self {
             Self {
@@ -39,14 +51,37 @@ impl<R: Row> Cell<R> {
             }
         }
     }
+}
 
+impl<R: Row> AsCell for OwnedCell<R> {
+    #[inline(always)]
+    fn as_cell(&self) -> Cell<'_> {
+        Cell {
+            header: &self.header,
+            counters: self.counters.as_ref(),
+        }
+    }
+}
+
+/// A header, and then the counters.
+impl<const WORDS: usize> AsCell for [AtomicU64; WORDS] {
+    #[inline(always)]
+    fn as_cell(&self) -> Cell<'_> {
+        Cell {
+            header: &self[0],
+            counters: &self[1..],
+        }
+    }
+}
+
+impl Cell<'_> {
     #[inline]
-    pub(super) fn header(&self) -> Header {
+    pub(super) fn header(self) -> Header {
         Header(self.header.load(Acquire))
     }
 
     /// Makes the cell hold bucket `number`, unless it holds that or a newer one already.
-    pub(super) fn advance_to(&self, number: BucketNumber) -> Header {
+    pub(super) fn advance_to(self, number: BucketNumber) -> Header {
         loop {
             let header = self.header();
             if header.number() >= number {
@@ -58,9 +93,9 @@ impl<R: Row> Cell<R> {
 
     /// Empties the cell for bucket `number`, unless someone else has emptied it since `header`.
     /// Returns whether it did.
-    pub(super) fn reset(&self, header: Header, number: BucketNumber) -> bool {
+    pub(super) fn reset(self, header: Header, number: BucketNumber) -> bool {
         let empty = Counter::new(0, header.generation()).0;
-        for counter in self.counters.as_ref() {
+        for counter in self.counters {
             // The sweep. It retries, as a stalled add can still change a counter that is behind.
             let _ = counter.fetch_update(Release, Relaxed, |word| {
                 Counter(word).is_behind(header).then_some(empty)
@@ -74,8 +109,8 @@ impl<R: Row> Cell<R> {
 
     /// Adds to the bucket of `header`, or to a newer one if the cell has been reset since.
     #[inline]
-    pub(super) fn add(&self, header: Header, event: usize, amount: u64) {
-        let Some(counter) = self.counters.as_ref().get(event) else {
+    pub(super) fn add(self, header: Header, event: usize, amount: u64) {
+        let Some(counter) = self.counters.get(event) else {
             return;
         };
         if amount > Counter::MAX_BLIND_ADD {
@@ -91,24 +126,24 @@ impl<R: Row> Cell<R> {
     }
 
     #[cold]
-    fn add_by_cas(&self, event: usize, amount: u64) {
+    fn add_by_cas(self, event: usize, amount: u64) {
         self.update(event, |_, count| Some(count.saturating_add(amount)));
     }
 
     /// Raises a counter to `value`, if it is lower.
     #[inline]
-    pub(super) fn raise(&self, header: Header, event: usize, value: u64) {
+    pub(super) fn raise(self, header: Header, event: usize, value: u64) {
         let is_lower =
             |counter: &AtomicU64| Counter(counter.load(Relaxed)).count_in(header) < value;
-        if self.counters.as_ref().get(event).is_some_and(is_lower) {
+        if self.counters.get(event).is_some_and(is_lower) {
             self.update(event, |_, count| (count < value).then_some(value));
         }
     }
 
     /// Replaces a count with what `next` makes of the cell's bucket number and that count.
     #[inline(never)]
-    pub(super) fn update(&self, event: usize, next: impl Fn(BucketNumber, u64) -> Option<u64>) {
-        let Some(counter) = self.counters.as_ref().get(event) else {
+    pub(super) fn update(self, event: usize, next: impl Fn(BucketNumber, u64) -> Option<u64>) {
+        let Some(counter) = self.counters.get(event) else {
             return;
         };
         let _ = counter.fetch_update(Release, Acquire, |word| {
@@ -122,10 +157,10 @@ impl<R: Row> Cell<R> {
 
     /// The counts of the cell's bucket, if `wanted` accepts its number.
     #[inline]
-    pub(super) fn read(&self, wanted: impl Fn(BucketNumber) -> bool) -> Option<R> {
+    pub(super) fn read<R: Row>(self, wanted: impl Fn(BucketNumber) -> bool) -> Option<R> {
         self.read_with(wanted, |header| {
             let mut counts = R::ZEROS;
-            for (count, counter) in counts.as_mut().iter_mut().zip(self.counters.as_ref()) {
+            for (count, counter) in counts.as_mut().iter_mut().zip(self.counters) {
                 *count = Counter(counter.load(Acquire)).count_in(header);
             }
             counts
@@ -135,11 +170,11 @@ impl<R: Row> Cell<R> {
     /// One of those counts, for a row that is too long to copy.
     #[inline]
     pub(super) fn read_one(
-        &self,
+        self,
         event: usize,
         wanted: impl Fn(BucketNumber) -> bool,
     ) -> Option<u64> {
-        let counter = self.counters.as_ref().get(event)?;
+        let counter = self.counters.get(event)?;
         self.read_with(wanted, |header| {
             Counter(counter.load(Acquire)).count_in(header)
         })
@@ -147,7 +182,7 @@ impl<R: Row> Cell<R> {
 
     #[inline]
     fn read_with<T>(
-        &self,
+        self,
         wanted: impl Fn(BucketNumber) -> bool,
         load: impl Fn(Header) -> T,
     ) -> Option<T> {

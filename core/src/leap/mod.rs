@@ -16,7 +16,7 @@ pub use array::{Bucket, LeapArray};
 pub use event::{Event, Row};
 pub use window::{Window, WindowError};
 
-pub(crate) use cell::Cell;
+pub(crate) use cell::{AsCell, OwnedCell};
 pub(crate) use ring::Ring;
 pub(crate) use window::{BucketLength, BucketNumber, valid};
 pub(crate) use word::MAX_COUNT;

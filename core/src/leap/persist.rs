@@ -1,14 +1,14 @@
 //! A ring as it is saved: for each bucket that has counts, its number plus one and those counts.
 //! Then a zero.
 
-use super::{Event, LeapArray, Ring, Row};
+use super::{AsCell, Event, LeapArray, Ring, Row};
 use crate::persist::{Kind, Reader, Shape, State, Writer, by_parts};
 
-impl<R: Row> Ring<'_, R> {
+impl<R: Row, C> Ring<'_, R, C> {
     const EVENTS: usize = size_of::<R>() / size_of::<u64>();
 }
 
-impl<R: Row> State for Ring<'_, R> {
+impl<R: Row, C: AsCell> State for Ring<'_, R, C> {
     fn describe(&self, shape: &mut Shape) {
         let bucket = self.bucket.times(1).as_micros();
         shape.add(
@@ -19,7 +19,7 @@ impl<R: Row> State for Ring<'_, R> {
 
     fn write_state(&self, writer: &mut Writer<'_>) {
         let oldest = *self.window(writer.now()).start();
-        for cell in self.cells {
+        for cell in self.each_cell() {
             let number = cell.header().number();
             let count = |event| cell.read_one(event, |held| held == number).unwrap_or(0);
             if number >= oldest && (0..Self::EVENTS).any(|event| count(event) > 0) {
@@ -31,7 +31,7 @@ impl<R: Row> State for Ring<'_, R> {
     }
 
     fn read_state(&self, reader: &mut Reader<'_>) {
-        for (index, cell) in self.cells.iter().enumerate() {
+        for (index, cell) in self.each_cell().enumerate() {
             // The first bucket that belongs in this cell, so the hint can go on pointing at it.
             while !cell.reset(cell.header(), index as u64) {}
         }

@@ -158,8 +158,9 @@ impl Wait {
         }
     }
 
+    /// A wait for room that a rate has yet to free, which the call gets before any other.
     #[inline]
-    pub(crate) const fn borrowed(duration: Duration) -> Self {
+    pub const fn borrowed(duration: Duration) -> Self {
         Self {
             duration,
             kind: WaitKind::Borrowed,

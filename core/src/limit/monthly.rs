@@ -6,12 +6,12 @@ use super::{
         judge_by_own_limit,
         sealed::{Counted, Number},
     },
-    detached::{Detached, Word, misfit},
+    detached::{Detached, Scaled, Word, misfit},
 };
 use crate::{
     atomic::Relaxed,
     persist::{Kind, Reader, Shape, State, Writer},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 /// Admits at most so much weight in each calendar month of UTC, on a clock that gives Unix time.
@@ -135,6 +135,12 @@ impl MonthHold {
 }
 
 impl PerMonth {
+    /// The length of the month that `now` is in.
+    pub fn length_at(now: Instant) -> Duration {
+        let month = Month::of(now);
+        month.end() - Month(month.0.wrapping_sub(1)).end()
+    }
+
     /// The count with `call`, if that fits.
     fn admit(&self, Tally(Term { month, .. }, count): Tally, call: &Call) -> Result<u32, Refusal> {
         let retry = match count.checked_add(call.weight()) {
@@ -214,8 +220,37 @@ impl Detached for PerMonth {
         restart(words, month, reader.get_up_to(u32::MAX));
     }
 
-    fn is_idle(&self, words: &[Word], now: Instant) -> bool {
-        Self(u32::MAX).available(words, now) == u32::MAX
+    fn idle_from(&self, words: &[Word]) -> Instant {
+        match words
+            .first()
+            .map(|word| Tally::at(word.load(Relaxed), Month(0)))
+        {
+            Some(Tally(term, 1..)) => term.month.end(),
+            _ => Instant::ZERO,
+        }
+    }
+
+    fn history(&self, words: &[Word], now: Instant, visit: &mut dyn FnMut(u32, Instant)) {
+        // A whole second, which can be rounded to and still lie in this month.
+        let time = Instant::from_secs(now.as_secs());
+        visit(u32::MAX - Self(u32::MAX).available(words, now), time);
+    }
+
+    fn assume(&self, words: &[Word], weight: u32, time: Instant) {
+        recount(words, Month::of(time), |Tally(term, count)| {
+            (term.month == Month::of(time)).then(|| count.saturating_add(weight))
+        });
+    }
+}
+
+impl Scaled for PerMonth {
+    fn whole(&self, _: &[Word]) -> u32 {
+        self.0
+    }
+
+    #[inline]
+    fn scaled_to(&self, limit: u32) -> Self {
+        Self(limit)
     }
 }
 

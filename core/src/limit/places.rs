@@ -7,7 +7,7 @@
 use super::{
     Call, ConcurrencyHold, Outcome, Reason, Refusal, Wait,
     concurrency::refusal,
-    detached::{Detached, Word, misfit},
+    detached::{Detached, Scaled, Word, misfit},
 };
 use crate::{
     atomic::{Acquire, Relaxed, Release},
@@ -159,7 +159,21 @@ impl Detached for Places {
         words.first().map_or(0, free)
     }
 
-    fn is_idle(&self, words: &[Word], _: Instant) -> bool {
-        words.iter().all(|word| Self::in_use(word) == 0)
+    fn idle_from(&self, words: &[Word]) -> Instant {
+        match words.first().map(Self::in_use) {
+            Some(1..) => Instant::MAX,
+            _ => Instant::ZERO,
+        }
+    }
+}
+
+impl Scaled for Places {
+    fn whole(&self, _: &[Word]) -> u32 {
+        self.0
+    }
+
+    #[inline]
+    fn scaled_to(&self, limit: u32) -> Self {
+        Self(limit)
     }
 }

@@ -11,7 +11,7 @@
 //! | any | the state, as numbers in unsigned LEB128 |
 
 use super::{RestoreError, SaveError, State, crc};
-use crate::time::{Clock, Duration, Instant};
+use crate::time::{Duration, Instant};
 
 const MAGIC: [u8; 2] = *b"LS";
 const HEADER_BYTES: usize = 23;
@@ -21,8 +21,10 @@ const MORE: u8 = 0x80;
 
 /// The versions of the form, which differ only in what a rate limit and a breaker save.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Version {
+pub enum Version {
+    /// Every rate has buckets.
     One = 1,
+    /// A rate has tallies, and a breaker its streak.
     Two = 2,
 }
 
@@ -44,7 +46,6 @@ pub(crate) enum Kind {
     Percentiles = 9,
     TickBucket = 10,
     Senders = 11,
-    Engine = 12,
 }
 
 /// A checksum of the kinds in some state, and of the settings that give it its meaning.
@@ -93,15 +94,16 @@ impl<'a> Writer<'a> {
         }
     }
 
-    /// Makes a form of an engine's state, which `write` lays out, and returns its length.
-    pub fn for_engine(
-        bytes: &'a mut [u8],
-        clock: &impl Clock,
-        write: impl FnOnce(&mut Self),
-    ) -> Result<usize, SaveError> {
-        let mut writer = Self::new(bytes, clock.now());
+    /// What `write` appends at `now`, without a header. It is cut short if `bytes` are too few.
+    pub fn bare(bytes: &'a mut [u8], now: Instant, write: impl FnOnce(&mut Self)) -> &'a [u8] {
+        let mut writer = Self {
+            bytes,
+            length: 0,
+            now,
+        };
         write(&mut writer);
-        writer.finish(Shape::of(&Kind::Engine, Version::LATEST), clock.now())
+        let Self { bytes, length, .. } = writer;
+        bytes.get(..length).unwrap_or(bytes)
     }
 
     /// What has expired by this time need not be saved.
@@ -116,23 +118,6 @@ impl<'a> Writer<'a> {
             number >>= 7;
         }
         self.put_byte(number as u8);
-    }
-
-    /// Appends the length of `bytes`, and then them.
-    pub fn put_bytes(&mut self, bytes: &[u8]) {
-        self.put(bytes.len() as u64);
-        bytes.iter().for_each(|&byte| self.put_byte(byte));
-    }
-
-    /// Appends what `write` does, which must be under 16 KiB, so that a reader can skip it.
-    pub fn put_part(&mut self, write: impl FnOnce(&mut Self)) {
-        let (header, start) = (self.length, self.length.saturating_add(2));
-        self.length = start;
-        write(self);
-        let length = self.length.saturating_sub(start);
-        if let Some([low, high]) = self.bytes.get_mut(header..start) {
-            (*low, *high) = (length as u8 | MORE, (length >> 7) as u8);
-        }
     }
 
     fn put_byte(&mut self, value: u8) {
@@ -229,19 +214,14 @@ impl<'a> Reader<'a> {
         elapsed: Duration::ZERO,
     };
 
-    /// The state in what [`Writer::for_engine`] has made.
-    pub fn for_engine(bytes: &'a [u8]) -> Result<Self, RestoreError> {
-        open(bytes, &Kind::Engine)
-    }
-
-    /// What is still to be read.
-    pub fn rest(&self) -> &'a [u8] {
-        self.bytes
-    }
-
-    /// A reader of the same form that goes on with `bytes`.
-    pub fn over<'b>(&self, bytes: &'b [u8]) -> Reader<'b> {
-        Reader { bytes, ..*self }
+    /// Reads what [`Writer::bare`] has made at `saved_at`, in this `version` of the form.
+    pub fn bare(bytes: &'a [u8], version: Version, saved_at: Instant) -> Self {
+        Self {
+            bytes,
+            version,
+            saved_at,
+            elapsed: Duration::ZERO,
+        }
     }
 
     /// The time of the save.
@@ -271,18 +251,11 @@ impl<'a> Reader<'a> {
         number
     }
 
-    /// What [`Writer::put_bytes`] has appended.
-    pub fn get_bytes(&mut self) -> &'a [u8] {
-        let length = usize::try_from(self.get()).unwrap_or(usize::MAX);
+    /// The next `length` bytes.
+    pub fn get_bytes(&mut self, length: usize) -> &'a [u8] {
         let (bytes, rest) = self.bytes.split_at_checked(length).unwrap_or_default();
         self.bytes = rest;
         bytes
-    }
-
-    /// What [`Writer::put_part`] has appended.
-    pub fn get_part(&mut self) -> Self {
-        let bytes = self.get_bytes();
-        self.over(bytes)
     }
 
     /// The next number, or `most` if that is less.

@@ -7,9 +7,9 @@ mod parts;
 
 pub use error::{RestoreError, SaveError};
 
-pub(crate) use form::{Kind, Shape, Version};
+pub(crate) use form::{Kind, Shape};
 #[doc(hidden)] // For `leapstat-std`, and outside semver.
-pub use form::{Reader, Writer};
+pub use form::{Reader, Version, Writer};
 pub(crate) use parts::{State, by_parts};
 
 use crate::time::{Clock, Duration, ResumableClock};

@@ -19,7 +19,7 @@ use crate::{
 pub struct Entry<G: Gate> {
     gate: G,
     call: Call,
-    /// `None` if there is nothing to release.
+    /// `None` only once it has been released.
     hold: Option<<G::Checks as Check>::Hold>,
     progress: Progress,
 }
@@ -40,19 +40,12 @@ impl<G: Gate> Entry<G> {
             &call,
             answer.map(|(hold, _)| (hold, Wait::NONE)),
         )?;
-        Ok(Self::admitted(gate, call, Some(hold), wait))
+        Ok(Self::admitted(gate, call, hold, wait))
     }
 
-    /// The entry of a call whose admission has been [recorded](record). It is
-    /// [waiting](Admission::of) if it has a wait. This is for `leapstat-std`, and outside semver.
-    #[doc(hidden)]
+    /// The entry of a call whose admission has been recorded. It is waiting if it has a wait.
     #[inline(always)]
-    pub fn admitted(
-        gate: G,
-        call: Call,
-        hold: Option<<G::Checks as Check>::Hold>,
-        wait: Wait,
-    ) -> Self {
+    fn admitted(gate: G, call: Call, hold: <G::Checks as Check>::Hold, wait: Wait) -> Self {
         let stage = match wait.duration() {
             Duration::ZERO => Stage::Running,
             _ => Stage::Waiting,
@@ -60,27 +53,8 @@ impl<G: Gate> Entry<G> {
         Self {
             gate,
             call,
-            hold,
+            hold: Some(hold),
             progress: Progress::new(wait, stage, call.arrival()),
-        }
-    }
-
-    /// The entry of a call whose start at `since` has been recorded. This is for `leapstat-std`, and
-    /// outside semver.
-    #[doc(hidden)]
-    pub fn resumed(
-        gate: G,
-        call: Call,
-        hold: Option<<G::Checks as Check>::Hold>,
-        wait: Wait,
-        since: Instant,
-    ) -> Self {
-        let progress = Progress::new(wait, Stage::Running, since);
-        Self {
-            gate,
-            call,
-            hold,
-            progress,
         }
     }
 
@@ -132,10 +106,9 @@ impl<G: Gate> Entry<G> {
     }
 }
 
-/// Tells `observer` what the checks have answered. This is for `leapstat-std`, and outside semver.
-#[doc(hidden)]
+/// Tells `observer` what the checks have answered.
 #[inline(always)]
-pub fn record<H>(
+fn record<H>(
     observer: &impl Observer,
     call: &Call,
     answer: Result<(H, Wait), Refusal>,
@@ -252,17 +225,11 @@ impl<G: Gate> Admission<G> {
     pub fn try_new(gate: G, call: Call) -> Result<Self, Refusal> {
         let answer = gate.checks().acquire(&call);
         let (hold, wait) = record(&gate.observer(), &call, answer)?;
-        Ok(Self::of(Entry::admitted(gate, call, Some(hold), wait)))
-    }
-
-    /// Tells apart what [`Entry::admitted`] returns. This is for `leapstat-std`, and outside semver.
-    #[doc(hidden)]
-    #[inline(always)]
-    pub fn of(entry: Entry<G>) -> Self {
-        match entry.progress.stage() {
+        let entry = Entry::admitted(gate, call, hold, wait);
+        Ok(match entry.progress.stage() {
             Stage::Waiting => Self::Wait(Waiting(entry)),
             _ => Self::Ready(entry),
-        }
+        })
     }
 
     /// Starts the call, first handing any wait to `sleep`.

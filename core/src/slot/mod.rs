@@ -4,8 +4,6 @@ mod entry;
 mod observer;
 mod progress;
 
-#[doc(hidden)]
-pub use entry::record;
 pub use entry::{Admission, Entry, Waiting};
 pub use observer::Observer;
 

@@ -5,7 +5,7 @@ use core::fmt;
 use super::counts::{Counts, Metric, Row, SPEED, Snapshot, speed_of};
 use crate::{
     atomic::{AtomicU32, AtomicU64, Relaxed},
-    leap::{BucketLength, BucketNumber, Cell, Ring, Window, WindowError},
+    leap::{BucketLength, BucketNumber, OwnedCell, Ring, Window, WindowError},
     persist::{Kind, State, by_parts},
     time::{Duration, Instant},
 };
@@ -32,10 +32,10 @@ use crate::{
 #[repr(C)] // What every call touches comes first, together.
 pub struct Node<const BUCKETS: usize = 2, const SECONDS: usize = 60> {
     shared: Shared,
-    second: [Cell<Row>; BUCKETS],
+    second: [OwnedCell<Row>; BUCKETS],
     /// Passes borrowed from future buckets: room for one window behind and one ahead.
-    borrowed: [[Cell<[u64; 1]>; BUCKETS]; 2],
-    minute: [Cell<Row>; SECONDS],
+    borrowed: [[OwnedCell<[u64; 1]>; BUCKETS]; 2],
+    minute: [OwnedCell<Row>; SECONDS],
 }
 
 /// The part of a node whose size does not depend on its shape.
@@ -97,9 +97,9 @@ impl<const BUCKETS: usize, const SECONDS: usize> Node<BUCKETS, SECONDS> {
                     queued: AtomicU32::new(0),
                     waiting_unbooked: AtomicU64::new(0),
                 },
-                second: repeat![Cell::new(); BUCKETS],
-                borrowed: [repeat![Cell::new(); BUCKETS], repeat![Cell::new(); BUCKETS]],
-                minute: repeat![Cell::new(); SECONDS],
+                second: repeat![OwnedCell::new(); BUCKETS],
+                borrowed: [repeat![OwnedCell::new(); BUCKETS], repeat![OwnedCell::new(); BUCKETS]],
+                minute: repeat![OwnedCell::new(); SECONDS],
             }
         }
     }
@@ -149,9 +149,9 @@ impl<const BUCKETS: usize, const SECONDS: usize> State for Node<BUCKETS, SECONDS
 pub struct NodeView<'a> {
     bucket: BucketLength,
     shared: &'a Shared,
-    second: &'a [Cell<Row>],
-    borrowed: &'a [Cell<[u64; 1]>],
-    minute: &'a [Cell<Row>],
+    second: &'a [OwnedCell<Row>],
+    borrowed: &'a [OwnedCell<[u64; 1]>],
+    minute: &'a [OwnedCell<Row>],
 }
 
 impl fmt::Debug for NodeView<'_> {
@@ -173,28 +173,16 @@ pub(crate) struct Loan {
 impl<'a> NodeView<'a> {
     #[inline]
     pub(super) fn second(self) -> Ring<'a, Row> {
-        Ring {
-            bucket: self.bucket,
-            cells: self.second,
-            hint: &self.shared.second_hint,
-        }
+        Ring::new(self.bucket, self.second, &self.shared.second_hint)
     }
 
     #[inline]
     pub(super) fn minute(self) -> Ring<'a, Row> {
-        Ring {
-            bucket: BucketLength::SECOND,
-            cells: self.minute,
-            hint: &self.shared.minute_hint,
-        }
+        Ring::new(BucketLength::SECOND, self.minute, &self.shared.minute_hint)
     }
 
     fn borrowed(self) -> Ring<'a, [u64; 1]> {
-        Ring {
-            bucket: self.bucket,
-            cells: self.borrowed,
-            hint: &self.shared.borrowed_hint,
-        }
+        Ring::new(self.bucket, self.borrowed, &self.shared.borrowed_hint)
     }
 
     #[inline(always)]

@@ -1,8 +1,9 @@
 //! Every reading, defined once for a node and for any set of nodes.
 
-use core::iter;
-
-use super::{Counts, Metric, Node, NodeView, Second, Snapshot, counts::per_second};
+use super::{
+    Counts, Metric, Node, NodeView, Second, Snapshot,
+    counts::{Row, per_second},
+};
 use crate::{
     leap::{BucketLength, BucketNumber},
     time::Instant,
@@ -27,26 +28,23 @@ use crate::{
 /// Readings never write. What they promise during writes is
 /// [as for an array](crate::LeapArray#reading-during-writes).
 pub trait Statistics {
-    /// The nodes to add together.
-    fn nodes(&self) -> impl Iterator<Item = NodeView<'_>>;
+    /// Shows `visit` each of the nodes to add together.
+    fn for_each_node(&self, visit: &mut impl FnMut(NodeView<'_>));
 
     /// The second window that ends at `now`, and the gauges.
     fn snapshot(&self, now: Instant) -> Snapshot {
         let mut snapshot = Snapshot::default();
-        self.nodes()
-            .for_each(|node| node.read_into(&mut snapshot, now));
+        self.for_each_node(&mut |node| node.read_into(&mut snapshot, now));
         snapshot
     }
 
     /// Totals over the minute window that ends at `now`.
     fn minute(&self, now: Instant) -> Counts {
         let mut total = Counts::default();
-        for ring in self.nodes().map(NodeView::minute) {
-            total = ring
-                .counts_in(ring.window(now))
-                .map(Counts)
-                .fold(total, Counts::merge);
-        }
+        self.for_each_node(&mut |node| {
+            let buckets = node.minute().counts_in(node.minute().window(now));
+            total = buckets.map(Counts).fold(total, Counts::merge);
+        });
         total
     }
 
@@ -63,7 +61,8 @@ pub trait Statistics {
 
     /// Each second of the minute window that ends at `now`, oldest first, empty ones included.
     fn history(&self, now: Instant) -> impl Iterator<Item = Second> {
-        let numbers = self.nodes().next().map(|node| node.minute().window(now));
+        let mut numbers = None;
+        self.for_each_node(&mut |node| numbers = Some(node.minute().window(now)));
         numbers
             .into_iter()
             .flatten()
@@ -72,52 +71,52 @@ pub trait Statistics {
 
     /// Successes per second in the busiest bucket of the second window that ends at `now`.
     fn peak_success_rate(&self, now: Instant) -> u64 {
-        let Some(ring) = self.nodes().next().map(NodeView::second) else {
+        let mut shape = None;
+        self.for_each_node(&mut |node| {
+            shape = Some((node.second().bucket, node.second().window(now)));
+        });
+        let Some((bucket, window)) = shape else {
             return 0;
         };
-        let successes = |number| {
-            let buckets = self
-                .nodes()
-                .map(|node| Counts(node.second().counts_of(number)));
-            buckets
-                .fold(Counts::default(), Counts::merge)
-                .get(Metric::Success)
-        };
-        let peak = ring.window(now).map(successes).max().unwrap_or(0);
-        per_second(peak, ring.bucket.times(1))
+        let successes =
+            |number| sum(self, |node| node.second().counts_of(number)).get(Metric::Success);
+        per_second(window.map(successes).max().unwrap_or(0), bucket.times(1))
     }
 }
 
+fn sum(statistics: &(impl Statistics + ?Sized), read: impl Fn(NodeView<'_>) -> Row) -> Counts {
+    let mut total = Counts::default();
+    statistics.for_each_node(&mut |node| total = total.merge(Counts(read(node))));
+    total
+}
+
 fn second(statistics: &(impl Statistics + ?Sized), number: BucketNumber) -> Second {
-    let buckets = statistics
-        .nodes()
-        .map(|node| Counts(node.minute().counts_of(number)));
     Second {
         start: BucketLength::SECOND.start_of(number),
-        counts: buckets.fold(Counts::default(), Counts::merge),
+        counts: sum(statistics, |node| node.minute().counts_of(number)),
     }
 }
 
 impl<const BUCKETS: usize, const SECONDS: usize> Statistics for Node<BUCKETS, SECONDS> {
-    fn nodes(&self) -> impl Iterator<Item = NodeView<'_>> {
-        iter::once(self.view())
+    fn for_each_node(&self, visit: &mut impl FnMut(NodeView<'_>)) {
+        visit(self.view());
     }
 }
 
 impl<S: Statistics> Statistics for [S] {
-    fn nodes(&self) -> impl Iterator<Item = NodeView<'_>> {
-        self.iter().flat_map(S::nodes)
+    fn for_each_node(&self, visit: &mut impl FnMut(NodeView<'_>)) {
+        self.iter().for_each(|part| part.for_each_node(visit));
     }
 }
 
 impl<S: Statistics, const N: usize> Statistics for [S; N] {
-    fn nodes(&self) -> impl Iterator<Item = NodeView<'_>> {
-        self.as_slice().nodes()
+    fn for_each_node(&self, visit: &mut impl FnMut(NodeView<'_>)) {
+        self.as_slice().for_each_node(visit);
     }
 }
 
 impl<S: Statistics + ?Sized> Statistics for &S {
-    fn nodes(&self) -> impl Iterator<Item = NodeView<'_>> {
-        S::nodes(self)
+    fn for_each_node(&self, visit: &mut impl FnMut(NodeView<'_>)) {
+        S::for_each_node(self, visit);
     }
 }

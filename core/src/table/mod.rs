@@ -135,8 +135,8 @@ const fn contains(mut names: &[&str], name: &str) -> bool {
 
 /// A table of nodes reads as all of them added together.
 impl<T: Statistics, const N: usize, const L: usize> Statistics for Table<T, N, L> {
-    fn nodes(&self) -> impl Iterator<Item = NodeView<'_>> {
-        self.values.nodes()
+    fn for_each_node(&self, visit: &mut impl FnMut(NodeView<'_>)) {
+        self.values.for_each_node(visit);
     }
 }
 

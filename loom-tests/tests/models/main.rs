@@ -1,4 +1,4 @@
-//! Models of the core's atomic protocols, and of the adapter's keyed store and clock.
+//! Models of the core's atomic protocols, and of the adapter's store, lines and clock.
 //! `docs/protocol.md` is the guide.
 
 extern crate leapstat_loom as leapstat;
@@ -9,22 +9,26 @@ mod array;
 mod breaker;
 mod clock;
 mod controls;
-#[expect(dead_code, unused_imports, reason = "the engine uses more of it")]
-#[expect(clippy::modulo_one, reason = "a model has one of each")]
-#[path = "../../../std-adapter/src/keyed/mod.rs"]
-mod keyed;
+mod keys;
 mod limits;
+#[expect(dead_code, reason = "the engine uses more of it")]
+#[expect(clippy::modulo_one, reason = "a model has one of each")]
+#[path = "../../../std-adapter/src/lines.rs"]
 mod lines;
 mod node;
 mod persist;
 mod progress;
 mod rate;
 mod samples;
-mod stand_ins;
+#[expect(dead_code, unused_imports, reason = "the engine uses more of it")]
+#[path = "../../../std-adapter/src/store/mod.rs"]
 mod store;
+#[path = "../../../std-adapter/src/sync.rs"]
+mod sync;
 mod table;
 mod tick;
 mod time;
+mod waiting;
 
 use leapstat::{Duration, Instant, Window};
 

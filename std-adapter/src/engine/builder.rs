@@ -4,19 +4,19 @@ use std::{fmt, sync::Arc};
 
 use leapstat::{Clock, Observer, Refusal};
 
-use super::{Arrival, Engine, custom::Hooks, registry::Registry, shared::Shared};
+use super::{Arrival, Engine, custom::CustomCheck, registry::Registry};
 use crate::{
+    admission::{BreakerChange, BreakerListener, Runtime},
     clock::EngineClock,
-    keyed::{Caps, Directory, Hasher},
-    kinds::{BreakerChange, BreakerListener},
-    plan::Runtime,
-    stats::{INBOUND, OVERFLOW, StripePool, StripedNode},
+    stats::{ObserverFactory, Recording},
+    store::Hasher,
 };
 
 /// The settings of an [`Engine`] that stay fixed for its life.
 ///
 /// The caps bound its memory. State that has gone idle makes room for new names by itself. What
-/// finds no room for statistics, and any name over 256 bytes, is counted under [`OVERFLOW`].
+/// finds no room for statistics, and any name over 256 bytes, is counted under
+/// [`OVERFLOW`](crate::OVERFLOW).
 ///
 /// ```
 /// use std::sync::Arc;
@@ -30,13 +30,16 @@ pub struct EngineBuilder {
     clock: Option<EngineClock>,
     max_resources: usize,
     max_origin_nodes: usize,
-    max_origin_limiters: Option<usize>,
-    hooks: Hooks,
+    max_keys: usize,
+    checks: Vec<CustomCheck>,
+    observers: Vec<ObserverFactory>,
+    keeps_percentiles: Option<Box<dyn Fn(&str) -> bool + Send + Sync>>,
     breaker_listeners: Vec<BreakerListener>,
     #[cfg(feature = "fleet")]
     fleet: Option<crate::fleet::Fleet>,
+    /// Builds the engine instead, around what was saved.
     #[cfg(feature = "persist")]
-    saved: Option<super::SavedState>,
+    pub(crate) restore: Option<Box<dyn FnOnce(Self, EngineClock) -> Engine + Send + Sync>>,
 }
 
 impl Default for EngineBuilder {
@@ -44,9 +47,11 @@ impl Default for EngineBuilder {
         Self {
             clock: None,
             max_resources: 10_000,
-            max_origin_nodes: 2_000,
-            max_origin_limiters: None,
-            hooks: Hooks::default(),
+            max_origin_nodes: 0,
+            max_keys: 1_050_000,
+            checks: Vec::new(),
+            observers: Vec::new(),
+            keeps_percentiles: None,
             breaker_listeners: vec![
                 #[cfg(feature = "tracing")]
                 Box::new(crate::events::breaker_change),
@@ -54,7 +59,7 @@ impl Default for EngineBuilder {
             #[cfg(feature = "fleet")]
             fleet: None,
             #[cfg(feature = "persist")]
-            saved: None,
+            restore: None,
         }
     }
 }
@@ -66,35 +71,35 @@ impl EngineBuilder {
         self
     }
 
-    /// The most resources with statistics and limits of their own; 10,000 by default.
+    /// The most resources with statistics of their own, at 4.5 KB each; 10,000 by default.
     ///
-    /// One that a rule names always has them. The rest share one resource's default rules.
+    /// One that a rule names always has them. Limits do not depend on this.
     pub fn max_resources(mut self, most: usize) -> Self {
         self.max_resources = most;
         self
     }
 
-    /// The most pairs of resource and origin with statistics of their own; 2,000 by default.
-    ///
-    /// Limits do not depend on these, so 0 is a fine choice.
+    /// Keeps [statistics by origin](Engine::origin_stats), for so many pairs of resource and origin at
+    /// 4.5 KB each. By default there are none. Limits do not depend on them.
     pub fn max_origin_nodes(mut self, most: usize) -> Self {
         self.max_origin_nodes = most;
         self
     }
 
-    /// The most limiters that rules for each origin have in all, at 44 bytes for a usual rate.
+    /// The room for the state of all keys and origins, as a number of default rates at about 80 bytes
+    /// each; 1,050,000 by default. Rules for the same calls share a part of that.
     ///
-    /// By default each rule has room for 400,000 origins, and all of them for 1,200,000 usual rates.
-    /// The origins that find no room are spread over limiters that they share, so none exceeds its
-    /// limit, but one can be refused early. [`Engine::key_usage`] shows when that happens.
+    /// When it is full, the rule with the most keys gives up those that have counted least. It remembers
+    /// roughly what they have spent, so none exceeds its limit, but one can be refused early.
+    /// [`Engine::key_usage`] shows when that happens.
     pub fn max_origin_limiters(mut self, most: usize) -> Self {
-        self.max_origin_limiters = Some(most);
+        self.max_keys = most;
         self
     }
 
     /// Asks `check` about every call, before any rule.
     ///
-    /// A call that it refuses takes no room: new names count under [`OVERFLOW`].
+    /// A call that it refuses takes no room: new names count under [`OVERFLOW`](crate::OVERFLOW).
     ///
     /// ```
     /// use leapstat_std::{Engine, Reason, Refusal, Retry};
@@ -111,7 +116,7 @@ impl EngineBuilder {
         mut self,
         check: impl Fn(&Arrival<'_>) -> Result<(), Refusal> + Send + Sync + 'static,
     ) -> Self {
-        self.hooks.checks.push(Box::new(check));
+        self.checks.push(Box::new(check));
         self
     }
 
@@ -124,7 +129,7 @@ impl EngineBuilder {
         observer_for: impl Fn(&str) -> Option<O> + Send + Sync + 'static,
     ) -> Self {
         let boxed = move |name: &str| Some(Box::new(observer_for(name)?) as _);
-        self.hooks.observers.push(Box::new(boxed));
+        self.observers.push(Box::new(boxed));
         self
     }
 
@@ -142,7 +147,7 @@ impl EngineBuilder {
     /// # Ok::<(), leapstat_std::Refusal>(())
     /// ```
     pub fn percentiles(mut self, wanted: impl Fn(&str) -> bool + Send + Sync + 'static) -> Self {
-        self.hooks.keeps_percentiles = Some(Box::new(wanted));
+        self.keeps_percentiles = Some(Box::new(wanted));
         self
     }
 
@@ -168,49 +173,36 @@ impl EngineBuilder {
         self
     }
 
-    /// Starts where the engine that [saved](Engine::save) this had got to, under its rules.
-    ///
-    /// [`Engine::set_rules`] is then a reload, and keeps the state that a reload keeps.
-    #[cfg(feature = "persist")]
-    pub fn restore(mut self, saved: impl Into<Option<super::SavedState>>) -> Self {
-        self.saved = saved.into();
-        self
-    }
-
     /// An engine with no rules yet, unless it is restored.
     pub fn build(mut self) -> Engine {
         let clock = self.clock.take().unwrap_or_default();
         #[cfg(feature = "persist")]
-        if let Some(saved) = self.saved.take() {
-            return saved.restore(clock, |clock, hasher| self.assemble(clock, hasher));
+        if let Some(restore) = self.restore.take() {
+            return restore(self, clock);
         }
         self.assemble(clock, Hasher::new())
     }
 
-    fn assemble(self, clock: EngineClock, hasher: Hasher) -> Engine {
-        let pool = Arc::new(StripePool::new());
-        let node = |name: &str, origin| Arc::new(StripedNode::new(&pool, name.into(), origin));
-        let caps = self.max_origin_limiters.map_or(Caps::DEFAULT, Caps::of);
-        let runtime = Runtime::new(hasher, node(INBOUND, None), caps, self.breaker_listeners);
+    pub(crate) fn assemble(self, clock: EngineClock, hasher: Hasher) -> Engine {
+        #[cfg_attr(
+            not(feature = "fleet"),
+            expect(unused_mut, reason = "only a fleet changes it")
+        )]
+        let mut runtime = Runtime::new(clock, hasher, self.max_keys, self.breaker_listeners);
         #[cfg(feature = "fleet")]
-        let runtime = runtime.with_fleet(
-            self.fleet
-                .map(|fleet| crate::fleet::Link::start(fleet, clock.clone())),
-        );
-        let origin_overflow = node(OVERFLOW, Some(OVERFLOW));
-        let registry = Arc::new_cyclic(|registry| {
-            let shared = Shared {
-                clock,
-                runtime: Arc::new(runtime),
-                pool,
-                origin_nodes: Directory::new(self.max_origin_nodes),
-                origin_overflow,
-                hooks: self.hooks,
-                registry: registry.clone(),
-            };
-            Registry::new(shared, self.max_resources)
-        });
-        Engine { registry }
+        if let Some(fleet) = self.fleet {
+            runtime.fleet = Some(Arc::new(crate::fleet::Link::start(
+                fleet,
+                runtime.clock.clone(),
+            )));
+        }
+        let recording = Recording::new(runtime, self.observers, self.keeps_percentiles);
+        Engine(Arc::new(Registry::new(
+            recording,
+            self.checks,
+            self.max_resources,
+            self.max_origin_nodes,
+        )))
     }
 }
 
@@ -219,7 +211,7 @@ impl fmt::Debug for EngineBuilder {
         f.debug_struct("EngineBuilder")
             .field("max_resources", &self.max_resources)
             .field("max_origin_nodes", &self.max_origin_nodes)
-            .field("max_origin_limiters", &self.max_origin_limiters)
+            .field("max_origin_limiters", &self.max_keys)
             .finish_non_exhaustive()
     }
 }

@@ -1,27 +1,32 @@
-//! Describes a call, and offers the ways to start it.
+//! Describes a call, and starts it.
+//!
+//! A request's way leads from [`CallBuilder::join`] here, through the loop in `admission/admit.rs`, to
+//! the end of its [`Entry`].
 
-use std::{fmt, sync::Arc};
+use std::{fmt, ops::ControlFlow, sync::Arc};
 
-use leapstat::{Call, Clock, Duration, Instant, Observer, Reason, Refusal, limit::Retry};
+use leapstat::{
+    Call, Duration, Instant, Reason, Refusal,
+    limit::{Retry, Wait},
+};
 
 use super::{
-    Admission, Arrival, Engine, Entry, Route,
-    queued::{Queued, Turn},
-    recorder::Recorder,
-    state::{Held, ResourceState},
+    Arrival, Engine, Entry, Quota,
+    waiting::{Turn, Waiting, refuse},
 };
 use crate::{
-    keyed::Loaded,
-    plan::{Facts, Keys, Quota},
+    admission::{Facts, Holds, Keys, NO_RULE, Plan},
+    stats::{Record, Recorder, StripeRef},
+    wait::{Alarm, Sleep, block_on_alarm, sleep_on_timer},
 };
 
-/// The resource that a call is for.
-#[derive(Clone)]
+/// How a call finds the statistics of its resource.
+#[derive(Clone, Copy)]
 pub(super) enum Target<'r, 'o> {
-    Borrowed(&'r Arc<ResourceState>),
-    Loaded(Loaded<ResourceState>),
-    /// It is made only once the custom checks have admitted the call.
-    New(Engine, &'o str),
+    /// Its entry borrows them from a handle.
+    Borrowed(&'r Arc<Record>),
+    Known(&'o Arc<Record>),
+    ByName,
 }
 
 /// A call that has not arrived yet. By default it is outbound, with no origin and a weight of 1.
@@ -37,22 +42,25 @@ pub(super) enum Target<'r, 'o> {
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[derive(Clone)]
-#[must_use = "the call is checked only when it is entered or reserved"]
+#[must_use = "the call is checked only when it is entered"]
 pub struct CallBuilder<'r, 'o> {
+    pub(super) engine: &'o Engine,
     target: Target<'r, 'o>,
-    origin: Option<&'o str>,
-    keys: Keys<'o>,
+    facts: Facts<'o>,
     call: Call,
     is_patient: bool,
 }
 
 impl<'r, 'o> CallBuilder<'r, 'o> {
     #[inline]
-    pub(super) fn new(target: Target<'r, 'o>) -> Self {
+    pub(super) fn new(engine: &'o Engine, resource: &'o str, target: Target<'r, 'o>) -> Self {
         Self {
+            engine,
             target,
-            origin: None,
-            keys: &[],
+            facts: Facts {
+                resource,
+                ..Facts::default()
+            },
             call: Call::at(Instant::ZERO),
             is_patient: false,
         }
@@ -61,7 +69,7 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     /// Names the caller, such as a client, tenant or service. The empty name is no origin.
     #[inline]
     pub fn origin(mut self, origin: &'o str) -> Self {
-        self.origin = Some(origin).filter(|origin| !origin.is_empty());
+        self.facts.origin = origin;
         self
     }
 
@@ -70,12 +78,12 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     ///
     /// `resource` and `origin` are keys already, and are not taken from here.
     #[inline]
-    pub fn keys(mut self, keys: &'o [(&'o str, &'o str)]) -> Self {
-        self.keys = keys;
+    pub fn keys(mut self, keys: Keys<'o>) -> Self {
+        self.facts.keys = keys;
         self
     }
 
-    /// Comes from outside, so it meets the inbound rules and counts on the inbound node.
+    /// Comes from outside, so it meets the inbound rules and counts in the inbound totals.
     #[inline]
     pub fn inbound(mut self) -> Self {
         self.call = self.call.inbound();
@@ -89,7 +97,7 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
         self
     }
 
-    /// May wait for room in a future bucket when a rate is full, unless started by
+    /// May wait a short time for room when a rate is full, unless started by
     /// [`enter`](Self::enter). It is also the last to be refused a place, and the first in line for one.
     #[inline]
     pub fn prioritized(mut self) -> Self {
@@ -100,7 +108,7 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     /// Waits in line for any rate, pace, place or pause, for as long as it takes or
     /// [`within`](Self::within) allows. Inbound rules and breakers refuse it as any other.
     ///
-    /// This has no effect on [`enter`](Self::enter) and [`reserve`](Self::reserve).
+    /// This has no effect on [`enter`](Self::enter).
     #[inline]
     pub fn patient(mut self) -> Self {
         self.is_patient = true;
@@ -116,17 +124,27 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
 
     /// Makes an entry that does not borrow its [`Resource`](super::Resource), for a spawned task.
     #[inline]
-    pub fn owned(self) -> CallBuilder<'static, 'o> {
+    pub fn owned(self) -> CallBuilder<'static, 'o>
+    where
+        'r: 'o,
+    {
+        let Self {
+            engine,
+            facts,
+            call,
+            is_patient,
+            ..
+        } = self;
+        let target = match self.target {
+            Target::Borrowed(record) | Target::Known(record) => Target::Known(record),
+            Target::ByName => Target::ByName,
+        };
         CallBuilder {
-            target: match self.target {
-                Target::Borrowed(state) => Target::Loaded(state.clone().into()),
-                Target::Loaded(state) => Target::Loaded(state),
-                Target::New(engine, name) => Target::New(engine, name),
-            },
-            origin: self.origin,
-            keys: self.keys,
-            call: self.call,
-            is_patient: self.is_patient,
+            engine,
+            target,
+            facts,
+            call,
+            is_patient,
         }
     }
 
@@ -135,22 +153,12 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     /// # Errors
     ///
     /// If a rule refuses it, or would have it wait.
-    #[inline(always)]
-    pub fn enter(self) -> Result<Entry<'r>, Refusal> {
-        self.admit(Duration::ZERO)
-    }
-
-    /// Admits the call now, and leaves any waiting to you.
-    ///
-    /// Its turn is fixed, and no rule is asked again when it starts. To wait on a timer of your own,
-    /// prefer [`enter_with_timer`](Self::enter_with_timer).
-    ///
-    /// # Errors
-    ///
-    /// If a rule refuses it.
     #[inline]
-    pub fn reserve(self) -> Result<Admission<'r>, Refusal> {
-        self.admit(Duration::MAX).map(Admission::of)
+    pub fn enter(self) -> Result<Entry<'r>, Refusal> {
+        self.arrive(&self.engine.plan(), |arrived| {
+            let answer = arrived.admit(Duration::ZERO);
+            arrived.conclude(answer)
+        })
     }
 
     /// Starts the call, putting the thread to sleep for any wait.
@@ -159,9 +167,12 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     ///
     /// If a rule refuses it, on arrival or when its turn has come.
     pub fn enter_blocking(self) -> Result<Entry<'r>, Refusal> {
-        match self.join()? {
+        let turn = self.join(&self.engine.plan())?;
+        match turn {
             Turn::Now(entry) => Ok(entry),
-            Turn::Later(queued) => queued.block(),
+            Turn::Later(mut waiting) => {
+                block_on_alarm(|alarm| self.resume(&self.engine.plan(), &mut waiting, alarm))
+            }
         }
     }
 
@@ -184,11 +195,14 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
         self,
         sleep: impl FnMut(std::time::Duration) -> F,
     ) -> Result<Entry<'r>, Refusal> {
-        let queued = match self.join()? {
+        let mut waiting = match self.join(&self.engine.plan())? {
             Turn::Now(entry) => return Ok(entry),
-            Turn::Later(queued) => queued,
+            Turn::Later(waiting) => waiting,
         };
-        queued.wait(sleep).await
+        sleep_on_timer(sleep, |alarm| {
+            self.resume(&self.engine.plan(), &mut waiting, alarm)
+        })
+        .await
     }
 
     /// What is left of the quota of each enforced rule that the call would meet. Nothing is spent.
@@ -203,163 +217,171 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     /// # Ok::<(), Box<dyn std::error::Error>>(())
     /// ```
     pub fn quotas(&self) -> Vec<Quota> {
-        let stand_in;
-        let (state, stray): (&ResourceState, _) = match &self.target {
-            Target::Borrowed(state) => (state, None),
-            Target::Loaded(state) => (state, None),
-            Target::New(engine, name) => {
-                stand_in = engine
-                    .registry
-                    .own_resource(name)
-                    .unwrap_or_else(|| engine.registry.overflow());
-                (&stand_in, Some(*name))
-            }
-        };
-        let successor = state.successor();
-        let state = successor.as_deref().unwrap_or(state);
-        let facts = Facts {
-            stray,
-            origin: self.origin.map(|name| state.shared.origin(name)),
-            keys: self.keys,
-        };
-        state
-            .bound
-            .quotas(&facts, &self.call.arriving(state.clock.now()))
-    }
-
-    pub(super) fn clock(&self) -> &crate::clock::EngineClock {
-        match &self.target {
-            Target::Borrowed(state) => &state.clock,
-            Target::Loaded(state) => &state.clock,
-            Target::New(engine, _) => &engine.registry.shared.clock,
-        }
-    }
-
-    /// Holds the resource, and reads the clock.
-    #[inline(always)]
-    fn arrive(self) -> Result<(Held<'r>, Facts<'o>, Call), Refusal> {
-        let (resource, stray, now) = match self.target {
-            Target::Borrowed(state) if state.is_plain() => (Held::Borrowed(state), None, None),
-            Target::Loaded(state) if state.is_plain() => (Held::Loaded(state), None, None),
-            target => target.prepare(self.origin, self.keys, self.call)?,
-        };
-        // Read once the resource is held, so that no eviction can come between the two.
-        let call = self
-            .call
-            .arriving(now.unwrap_or_else(|| resource.clock.now()));
-        let origin = self.origin.map(|name| resource.shared.origin(name));
-        Ok((
-            resource,
-            Facts {
-                stray,
-                origin,
-                keys: self.keys,
-            },
-            call,
-        ))
-    }
-
-    /// The entry may have to wait, for at most `max_wait`.
-    #[inline(always)]
-    fn admit(mut self, max_wait: Duration) -> Result<Entry<'r>, Refusal> {
-        self.call = self.call.within(self.call.max_wait().min(max_wait));
-        let (resource, facts, call) = self.arrive()?;
-        if facts.origin.is_none()
-            && let Some(marks) = Route::start_at_once(&resource, &call)
-        {
-            return Ok(Route::started(resource, marks, call));
-        }
-        let route = Route::new(resource, facts.origin, &call);
-        let answer = route.resource.bound.admit(&facts, call, call.max_wait());
-        route.conclude(&facts, call, answer)
+        let (runtime, plan) = (self.engine.runtime(), self.engine.plan());
+        Quota::all(
+            runtime,
+            &plan,
+            &self.facts,
+            &self.call.arriving(self.engine.now()),
+        )
     }
 
     /// Starts the call, or puts it in line.
     #[inline(always)]
-    pub(crate) fn join(mut self) -> Result<Turn<'r>, Refusal> {
-        let is_patient = self.is_patient;
-        if is_patient && !self.call.is_inbound() {
-            self.call = self.call.remote();
+    pub(crate) fn join(&self, plan: &Plan) -> Result<Turn<'r>, Refusal> {
+        self.arrive(plan, |arrived| {
+            let call = arrived.call;
+            let may_wait = call.max_wait() > Duration::ZERO;
+            let is_reloading = self.engine.runtime().reload_line().1.size() > 0;
+            if may_wait && (self.is_patient || is_reloading) {
+                return arrived.wait(self.is_patient);
+            }
+            match arrived.admit(call.max_wait()) {
+                Err(refusal)
+                    if may_wait
+                        && (plan.has_queues || call.is_prioritized())
+                        && may_pass_later(refusal) =>
+                {
+                    arrived.wait(false)
+                }
+                answer => arrived.conclude(answer).map(Turn::Now),
+            }
+        })
+    }
+
+    /// Lets the call go on that [`join`](Self::join) has put in line.
+    pub(crate) fn resume(
+        &self,
+        plan: &Plan,
+        waiting: &mut Waiting<'r>,
+        alarm: Alarm<'_>,
+    ) -> ControlFlow<Result<Entry<'r>, Refusal>, Sleep> {
+        waiting.advance(plan, self.facts, alarm)
+    }
+
+    /// Reads the clock, asks the custom checks, and finds where the call is to be counted.
+    #[inline(always)]
+    fn arrive<T>(
+        &self,
+        plan: &Plan,
+        admit: impl FnOnce(Arrived<'r, '_>) -> Result<T, Refusal>,
+    ) -> Result<T, Refusal> {
+        let (engine, mut call) = (&*self.engine.0, self.call.arriving(self.engine.now()));
+        if self.is_patient && !call.is_inbound() {
+            call = call.remote();
         }
-        let (resource, facts, call) = self.arrive()?;
-        if facts.origin.is_none()
-            && !is_patient
-            && let Some(marks) = Route::start_at_once(&resource, &call)
-        {
-            return Ok(Turn::Now(Route::started(resource, marks, call)));
-        }
-        let route = Route::new(resource, facts.origin, &call);
-        let bound = &route.resource.bound;
-        let may_wait = call.max_wait() > Duration::ZERO;
-        // It may not pass those who are in line for a rate, which only a waiter looks for.
-        if is_patient && may_wait {
-            return Queued::arrive(route, &facts, call, true);
-        }
-        let answer = bound.admit(&facts, call.within(Duration::ZERO), call.max_wait());
-        let could_pass = |refusal: &Refusal| {
-            refusal.retry() != Retry::Never && refusal.reason() != Reason::Paused
+        let objection = engine.objection(&Arrival {
+            facts: self.facts,
+            call,
+        });
+        let (mut listing, added);
+        let record = match self.target {
+            Target::Borrowed(record) | Target::Known(record) => record,
+            Target::ByName => {
+                listing = Some(engine.resources.listing());
+                if let Some(record) = listing
+                    .as_ref()
+                    .and_then(|all| all.get(self.facts.resource))
+                {
+                    record
+                } else {
+                    drop(listing.take());
+                    // A call that a custom check refuses takes no room.
+                    added = engine.record_of(
+                        self.facts.resource,
+                        objection.is_none().then_some(call.arrival()),
+                    );
+                    &added
+                }
+            }
         };
-        if answer.as_ref().is_err_and(could_pass)
-            && may_wait
-            && (bound.plan.has_lines || call.is_prioritized())
-        {
-            return Queued::arrive(route, &facts, call, false);
+        let resource = match self.target {
+            Target::Borrowed(record) => engine
+                .stripe_of(record, &call)
+                .map(|stripe| StripeRef::Borrowed(stripe)),
+            _ => engine
+                .stripe_of(record, &call)
+                .cloned()
+                .map(StripeRef::Owned),
+        };
+        let facts = Facts {
+            nodes: Some(&**record),
+            ..self.facts
+        };
+        let recorder = engine.recorder(resource, plan, &facts, &call, objection.is_none());
+        match objection {
+            None => admit(Arrived {
+                plan,
+                record,
+                recorder,
+                facts,
+                call,
+            }),
+            Some(refusal) => Err(refuse(
+                &recorder,
+                plan,
+                &facts,
+                &call,
+                refusal.by_rule(NO_RULE),
+            )),
         }
-        route.conclude(&facts, call, answer).map(Turn::Now)
     }
 }
 
-impl<'r, 'o> Target<'r, 'o> {
-    fn name(&self) -> &str {
-        match self {
-            Self::Borrowed(state) => state.name(),
-            Self::Loaded(state) => state.name(),
-            Self::New(_, name) => name,
+fn may_pass_later(refusal: Refusal) -> bool {
+    refusal.retry() != Retry::Never && refusal.reason() != Reason::Paused
+}
+
+/// A call that has arrived, and has taken and recorded nothing.
+struct Arrived<'r, 'a> {
+    plan: &'a Plan,
+    record: &'a Arc<Record>,
+    recorder: Recorder<'r>,
+    facts: Facts<'a>,
+    call: Call,
+}
+
+impl<'r> Arrived<'r, '_> {
+    #[inline(always)]
+    fn admit(&self, patience: Duration) -> Result<Holds, Refusal> {
+        self.recorder.runtime().admit(
+            self.plan,
+            &self.facts,
+            &self.call.within(Duration::ZERO),
+            patience,
+        )
+    }
+
+    #[inline(always)]
+    fn conclude(self, answer: Result<Holds, Refusal>) -> Result<Entry<'r>, Refusal> {
+        let Self {
+            plan,
+            recorder,
+            facts,
+            call,
+            ..
+        } = self;
+        match answer {
+            Ok(holds) => Ok(Entry::start(
+                recorder,
+                holds,
+                call,
+                Wait::NONE,
+                call.arrival(),
+            )),
+            Err(refusal) => Err(refuse(&recorder, plan, &facts, &call, refusal)),
         }
     }
 
-    /// Asks the custom checks, and then finds the resource as it is now. Also returns its name if
-    /// it has found no room, and the time that they saw if it was held by then.
-    #[inline(never)]
-    fn prepare(
-        self,
-        origin: Option<&str>,
-        keys: Keys<'_>,
-        call: Call,
-    ) -> Result<(Held<'r>, Option<&'o str>, Option<Instant>), Refusal> {
-        let (resource, new) = match self {
-            Self::Borrowed(state) => (Held::Borrowed(state), None),
-            Self::Loaded(state) => (Held::Loaded(state), None),
-            Self::New(engine, name) => (
-                Held::Loaded(engine.registry.overflow()),
-                Some((engine, name)),
-            ),
-        };
-        let resource = resource.successor().map_or(resource, Held::Loaded);
-        let call = call.arriving(resource.clock.now());
-        let name = new
-            .as_ref()
-            .map_or_else(|| resource.name(), |(_, name)| name);
-        // An observer's factory may panic, so it runs before anything is taken.
-        resource.observers();
-        if let Err(refusal) = resource.shared.hooks.ask(&Arrival {
-            resource: name,
-            origin,
-            keys,
-            call,
-        }) {
-            let (shared, bound) = (&resource.shared, &resource.bound);
-            let node = origin.map(|name| shared.origin_node(bound, shared.origin(name), None));
-            Recorder::start(&resource, node.as_ref().map(Option::as_deref), &call)
-                .on_block(&call, refusal);
-            return Err(refusal);
-        }
-        let stray = new.as_ref().map(|&(_, name)| name);
-        Ok(
-            match new.and_then(|(engine, name)| engine.registry.own_resource(name)) {
-                Some(own) => (Held::Loaded(own), None, None),
-                None => (resource, stray, Some(call.arrival())),
-            },
+    #[inline(always)]
+    fn wait(self, is_patient: bool) -> Result<Turn<'r>, Refusal> {
+        Waiting::arrive(
+            self.recorder,
+            self.record,
+            self.plan,
+            &self.facts,
+            self.call,
+            is_patient,
         )
     }
 }
@@ -367,8 +389,8 @@ impl<'r, 'o> Target<'r, 'o> {
 impl fmt::Debug for CallBuilder<'_, '_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("CallBuilder")
-            .field("resource", &self.target.name())
-            .field("origin", &self.origin)
+            .field("resource", &self.facts.resource)
+            .field("origin", &self.facts.origin)
             .finish_non_exhaustive()
     }
 }

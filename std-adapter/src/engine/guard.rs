@@ -2,12 +2,9 @@
 
 use std::{fmt, marker::PhantomData};
 
-use leapstat::{Clock, Duration, Refusal};
+use leapstat::{Duration, Refusal};
 
-use super::{
-    CallBuilder,
-    running::{Running, Verdict},
-};
+use super::{CallBuilder, entry::Verdict};
 
 /// Why guarded work has given no value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -56,7 +53,7 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     }
 
     /// Waits as [`enter_async`](Self::enter_async) does, and awaits `work`. An error or a panic is a
-    /// failure. Dropping the future [abandons](leapstat::Entry::abandon) the call.
+    /// failure. Dropping the future [abandons](crate::Entry::abandon) the call.
     ///
     /// # Errors
     ///
@@ -110,12 +107,14 @@ impl<T, E, P: FnOnce(&Result<T, E>) -> bool> Guard<'_, '_, Result<T, E>, P> {
     ///
     /// If the call is refused, or `work` fails.
     pub fn run(self, work: impl FnOnce() -> Result<T, E>) -> Result<T, CallError<E>> {
-        let timer = self.timeout.map(|time| (self.call.clock().clone(), time));
-        let mut running = Running::new(self.call.enter_blocking().map_err(CallError::Refused)?);
-        let deadline = timer.map(|(clock, time)| (clock.now() + time, clock));
-        let result = running.watch(work);
-        let is_late = deadline.is_some_and(|(deadline, clock)| clock.now() > deadline);
-        running.judge(Verdict::of(is_late || (self.is_failure)(&result)));
+        let engine = self.call.engine;
+        let mut entry = self.call.enter_blocking().map_err(CallError::Refused)?;
+        let deadline = self.timeout.map(|time| engine.now() + time);
+        let result = entry.verdict.watch(work);
+        let is_late = deadline.is_some_and(|deadline| engine.now() > deadline);
+        entry
+            .verdict
+            .update(Verdict::of(is_late || (self.is_failure)(&result)));
         result.map_err(CallError::Failed)
     }
 
@@ -129,16 +128,19 @@ impl<T, E, P: FnOnce(&Result<T, E>) -> bool> Guard<'_, '_, Result<T, E>, P> {
         self,
         work: impl IntoFuture<Output = Result<T, E>>,
     ) -> Result<T, CallError<E>> {
-        let mut running = Running::new(self.call.enter_async().await.map_err(CallError::Refused)?);
+        let mut entry = self.call.enter_async().await.map_err(CallError::Refused)?;
+        entry.verdict.update(Verdict::Abandoned);
         let result = {
             let mut work = std::pin::pin!(work.into_future());
-            let watched = std::future::poll_fn(|cx| running.watch(|| work.as_mut().poll(cx)));
+            let watched = std::future::poll_fn(|cx| entry.verdict.watch(|| work.as_mut().poll(cx)));
             match self.timeout {
                 Some(time) => tokio::time::timeout(time.into(), watched).await.ok(),
                 None => Some(watched.await),
             }
         };
-        running.judge(Verdict::of(result.as_ref().is_none_or(self.is_failure)));
+        entry
+            .verdict
+            .update(Verdict::of(result.as_ref().is_none_or(self.is_failure)));
         result
             .ok_or(CallError::TimedOut)?
             .map_err(CallError::Failed)

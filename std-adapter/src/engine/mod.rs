@@ -3,43 +3,38 @@
 mod builder;
 mod call;
 mod custom;
+mod entry;
 mod guard;
-mod operator;
-mod overload;
-mod queued;
-mod recorder;
+mod quota;
 mod registry;
 mod resource;
-mod route;
-mod running;
-#[cfg(feature = "persist")]
-mod saved;
-mod shared;
-mod state;
 mod stats;
+mod waiting;
 
 use std::{fmt, sync::Arc, time::SystemTime};
 
-pub use builder::EngineBuilder;
-pub use call::CallBuilder;
-pub use custom::Arrival;
-pub use guard::{CallError, Guard};
-use leapstat::{Clock, Instant, Refusal};
-pub use operator::{RefusedKeys, RuleControl, RuleStats};
-pub use overload::CurrentLimit;
-pub use resource::Resource;
-pub use route::{Admission, Entry, Route, Waiting};
-#[cfg(feature = "persist")]
-pub use saved::{SavedState, SavedStateError};
-pub use stats::{KeyUsage, Stats};
-#[cfg(feature = "tower")]
-pub(crate) use {
-    queued::{Queued, Turn},
-    running::{Running, Verdict},
-};
+use leapstat::{Clock, Instant, Ratio, Refusal};
 
+pub use self::{
+    builder::EngineBuilder,
+    call::CallBuilder,
+    custom::Arrival,
+    entry::Entry,
+    guard::{CallError, Guard},
+    quota::Quota,
+    resource::Resource,
+    stats::{KeyUsage, Stats},
+};
 use self::{call::Target, registry::Registry};
-use crate::rules::{Rule, RuleError};
+#[cfg(feature = "tower")]
+pub(crate) use self::{
+    entry::Verdict,
+    waiting::{Turn, Waiting},
+};
+use crate::{
+    admission::{Plan, Runtime},
+    rules::{LoadAverage, Rule, RuleError},
+};
 
 /// Guards named resources with rules, and keeps their statistics. Clones share everything.
 ///
@@ -57,9 +52,7 @@ use crate::rules::{Rule, RuleError};
 /// # Ok::<(), leapstat_std::rules::RuleError>(())
 /// ```
 #[derive(Clone)]
-pub struct Engine {
-    registry: Arc<Registry>,
-}
+pub struct Engine(pub(crate) Arc<Registry>);
 
 impl Engine {
     /// An engine on the system clock, with the default caps and no rules.
@@ -85,16 +78,15 @@ impl Engine {
 
     /// Replaces all rules, while serving. Each call meets either the old ones or the new ones.
     ///
-    /// A rule keeps its state if it changes only its limit, or is a breaker, or has a name and changes
-    /// only its conditions. Any other change starts it
-    /// afresh, and does not count the calls in flight, which finish against what they took.
+    /// A rule keeps its counts if it changes only its limit or its window, or has a name and changes
+    /// its conditions too. Any other change starts it afresh, without the calls in flight.
     ///
     /// # Errors
     ///
     /// If a rule is invalid. The old rules then stay in force.
     pub fn set_rules(&self, rules: impl IntoIterator<Item = Rule>) -> Result<(), RuleError> {
         let rules: Vec<Rule> = rules.into_iter().collect();
-        let result = self.registry.set_rules(&rules);
+        let result = self.0.set_rules(&rules);
         #[cfg(feature = "tracing")]
         crate::events::reload(rules.len(), &result);
         result
@@ -103,7 +95,11 @@ impl Engine {
     /// The rules in force, in the order given. [`Refusal::rule`] is a position among them, or
     /// past their end if a custom check refused.
     pub fn rules(&self) -> Vec<Rule> {
-        self.registry.plan.load().rules().cloned().collect()
+        self.plan()
+            .steps
+            .iter()
+            .map(|step| step.rule.clone())
+            .collect()
     }
 
     /// A handle to keep, which spares each call the look-up by name.
@@ -122,43 +118,33 @@ impl Engine {
 
     /// A call to `resource`, to be described further and then entered.
     #[inline]
-    pub fn call<'o>(&self, resource: &'o str) -> CallBuilder<'static, 'o> {
-        let target = self
-            .registry
-            .find(resource)
-            .map_or_else(|| Target::New(self.clone(), resource), Target::Loaded);
-        CallBuilder::new(target)
+    pub fn call<'o>(&'o self, resource: &'o str) -> CallBuilder<'static, 'o> {
+        CallBuilder::new(self, resource, Target::ByName)
     }
 
-    /// A call to `resource`, if that is one already.
-    #[cfg(feature = "tower")]
-    #[inline]
-    pub(crate) fn call_if_known<'o>(&self, resource: &str) -> Option<CallBuilder<'static, 'o>> {
-        let known = self.registry.find(resource)?;
-        Some(CallBuilder::new(Target::Loaded(known)))
+    /// Gives the [CPU](crate::Policy::Cpu) and [load](crate::Policy::Load) rules the reading that
+    /// they judge by, until the next. Both are zero at first.
+    ///
+    /// With the `system` feature, a `SystemWatcher` calls this for you.
+    pub fn set_system_usage(&self, cpu: Ratio, load: LoadAverage) {
+        self.runtime().set_usage(cpu, load);
     }
 
-    /// Whether the rule at `position` limits the calls of an origin or key by themselves. After a reload, it
-    /// answers for the rule that has that position now.
-    #[cfg(feature = "tower")]
-    pub(crate) fn is_rule_for_origin(&self, position: usize) -> bool {
-        let plan = self.registry.plan.load();
-        plan.rule(position).is_some_and(|rule| {
-            *rule.origins() != crate::terms::Origins::All || !rule.per.is_empty()
-        })
+    #[inline(always)]
+    pub(crate) fn runtime(&self) -> &Runtime {
+        &self.0.recording.runtime
     }
 
-    /// Lends `work` the names of the keys that the rules mention.
-    #[cfg(feature = "tower")]
-    #[inline]
-    pub(crate) fn with_key_names<R>(&self, work: impl FnOnce(&[Box<str>]) -> R) -> R {
-        work(&self.registry.plan.load().keys)
+    /// The rules in force. Hold it only for a moment.
+    #[inline(always)]
+    pub(crate) fn plan(&self) -> arc_swap::Guard<Arc<Plan>> {
+        self.runtime().plan.load()
     }
 
     /// Whether its fleet rules are shared, or have fallen back to their local limits.
     #[cfg(feature = "fleet")]
     pub fn fleet_status(&self) -> crate::fleet::FleetStatus {
-        let fleet = self.registry.shared.runtime.fleet.as_ref();
+        let fleet = self.runtime().fleet.as_deref();
         fleet.map_or(crate::fleet::FleetStatus::Unused, |fleet| {
             fleet.status(self.now())
         })
@@ -174,19 +160,19 @@ impl Engine {
     /// If the server does not answer. The leases are then lost, as in a crash.
     #[cfg(feature = "fleet")]
     pub fn leave_fleet(&self) -> Result<(), crate::fleet::FleetError> {
-        let fleet = self.registry.shared.runtime.fleet.as_ref();
+        let fleet = self.runtime().fleet.as_deref();
         fleet.map_or(Ok(()), crate::fleet::Link::leave)
     }
 
     /// The time on the engine's clock, which readings of [`Stats`] take.
     #[inline]
     pub fn now(&self) -> Instant {
-        self.registry.shared.clock.now()
+        self.runtime().clock.now()
     }
 
     /// The wall time of `instant`. A clock of your own is taken to count from the Unix epoch.
     pub fn system_time(&self, instant: Instant) -> SystemTime {
-        self.registry.shared.clock.system_time(instant)
+        self.runtime().clock.system_time(instant)
     }
 }
 
@@ -199,7 +185,7 @@ impl Default for Engine {
 impl fmt::Debug for Engine {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Engine")
-            .field("clock", &self.registry.shared.clock)
+            .field("clock", &self.runtime().clock)
             .finish_non_exhaustive()
     }
 }

@@ -1,177 +1,245 @@
-//! Finds, creates and reloads an engine's resources.
+//! What an engine owns: its runtime, and the statistics of its resources.
 
 use std::{
-    collections::{HashMap, HashSet},
-    mem,
-    sync::{Arc, Mutex, PoisonError},
+    collections::HashMap,
+    sync::{Arc, Mutex, MutexGuard},
 };
 
-use arc_swap::ArcSwap;
-use leapstat::Clock;
+use leapstat::{Call, Clock, Instant, Refusal};
 
-use super::{shared::Shared, state::ResourceState};
+use super::{Arrival, custom::CustomCheck};
 use crate::{
-    keyed::{Directory, Key, Loaded},
-    kinds::Policy,
-    plan::{Bound, Plan},
-    rules::{Rule, RuleError, Validator},
-    stats::{MAX_NAME_BYTES, OVERFLOW, StripedNode, is_reserved},
-    terms::{InvalidRule, require},
+    admission::{Facts, Nodes, Plan},
+    rules::{
+        INBOUND, InvalidRule, MAX_NAME_BYTES, OVERFLOW, Policy, Rule, RuleError, Validator,
+        is_reserved,
+    },
+    stats::{Direction, Directory, Record, Recorder, Recording, Stripe, StripeRef},
+    store::Key,
+    sync::lock,
 };
 
-pub(super) struct Registry {
-    pub(super) shared: Arc<Shared>,
-    /// Among them is [`OVERFLOW`], which stands in for those that there is no room for.
-    pub(super) resources: Directory<ResourceState>,
-    pub(super) plan: ArcSwap<Plan>,
-    overflow: Key,
-    /// Only reloads lock it.
-    roster: Mutex<Roster>,
+/// The resources that the rules name.
+type Named = HashMap<Box<str>, Arc<Record>>;
+
+pub(crate) struct Registry {
+    pub(super) recording: Arc<Recording>,
+    checks: Vec<CustomCheck>,
+    pub(super) resources: Directory<Arc<str>, Record>,
+    /// For the resources that there is no room for.
+    pub(super) overflow: Arc<Record>,
+    /// Calls count on it only while a rule reads it.
+    pub(super) inbound: Arc<Record>,
+    pub(super) origins: Option<OriginRecords>,
+    /// It keeps them from eviction. Only reloads and saves lock it.
+    named: Mutex<Named>,
 }
 
-#[derive(Default)]
-struct Roster {
-    /// Keeps the overflow, and the resources that the plan names, from eviction.
-    named: Vec<Arc<ResourceState>>,
-    /// Resources that only an earlier plan named, and that were in use when it went.
-    lingering: Vec<Key>,
+pub(super) struct OriginRecords {
+    pub(super) directory: Directory<Key, Record>,
+    pub(super) overflow: Arc<Record>,
+}
+
+/// A plan can hold records, which hold the runtime that holds the plan.
+impl Drop for Registry {
+    fn drop(&mut self) {
+        self.recording.runtime.shut_down();
+    }
+}
+
+fn fits(name: &str) -> bool {
+    name.len() <= MAX_NAME_BYTES && !is_reserved(name)
 }
 
 impl Registry {
-    pub(super) fn new(shared: Shared, max_resources: usize) -> Self {
-        let registry = Self {
-            resources: Directory::new(max_resources.saturating_add(1)),
-            plan: ArcSwap::from_pointee(Plan::empty(shared.runtime.clone())),
-            overflow: shared.runtime.hasher.key(OVERFLOW),
-            roster: Mutex::default(),
-            shared: Arc::new(shared),
-        };
-        let roster = Mutex::new(Roster {
-            named: vec![registry.force(OVERFLOW)],
-            lingering: Vec::new(),
-        });
-        Self { roster, ..registry }
+    pub(super) fn new(
+        recording: Recording,
+        checks: Vec<CustomCheck>,
+        max_resources: usize,
+        max_origins: usize,
+    ) -> Self {
+        let recording = Arc::new(recording);
+        let record =
+            |name: &str, origin| Arc::new(Record::new(&recording, name.into(), origin, None));
+        Self {
+            checks,
+            resources: Directory::new(max_resources),
+            overflow: record(OVERFLOW, None),
+            inbound: record(INBOUND, None),
+            origins: (max_origins > 0).then(|| OriginRecords {
+                directory: Directory::new(max_origins),
+                overflow: record(OVERFLOW, Some(OVERFLOW)),
+            }),
+            named: Mutex::default(),
+            recording,
+        }
     }
 
+    /// The refusal of the first custom check that has one.
     #[inline(always)]
-    pub(super) fn find(&self, name: &str) -> Option<Loaded<ResourceState>> {
-        self.resources.get(self.shared.runtime.hasher.key(name))
+    pub(super) fn objection(&self, arrival: &Arrival<'_>) -> Option<Refusal> {
+        self.checks.iter().find_map(|check| check(arrival).err())
     }
 
-    pub(super) fn overflow(&self) -> Loaded<ResourceState> {
-        self.resources
-            .get(self.overflow)
-            .expect("the overflow is kept")
+    pub(crate) fn find(&self, resource: &str) -> Option<Arc<Record>> {
+        match resource {
+            OVERFLOW => Some(self.overflow.clone()),
+            _ => self.resources.find(resource),
+        }
     }
 
-    /// The resource called `name`, unless it is new and there is no room for it.
-    pub(super) fn own_resource(&self, name: &str) -> Option<Loaded<ResourceState>> {
-        let key = self.shared.runtime.hasher.key(name);
-        let state = self.resources.get(key).or_else(|| {
-            let fits = name.len() <= MAX_NAME_BYTES && !is_reserved(name);
-            fits.then(|| {
-                self.resources
-                    .add(key, self.shared.clock.now(), || self.make(name, key))
-            })?
-        });
-        state.inspect(|state| _ = state.observers())
+    /// The record of the resource `name`, unless that is new and there is no room for it.
+    pub(super) fn own_record(&self, name: &str, now: Instant) -> Option<Arc<Record>> {
+        match fits(name) {
+            true => self.add(name, now, false),
+            false => self.find(name),
+        }
     }
 
-    pub(super) fn force(&self, name: &str) -> Arc<ResourceState> {
-        let key = self.shared.runtime.hasher.key(name);
-        let state = self.resources.get(key).unwrap_or_else(|| {
-            // Made first, so that no call finds the resource and waits for the user's function.
-            let observers = self.shared.hooks.observers_for(name);
-            let make = || self.make(name, key).with_observers(observers);
-            self.resources.force(key, self.shared.clock.now(), make)
-        });
-        state.to_arc()
+    fn add(&self, name: &str, now: Instant, must: bool) -> Option<Arc<Record>> {
+        let record = self.resources.add(name, now, must, |permit| {
+            let name = Arc::<str>::from(name);
+            (
+                name.clone(),
+                Record::new(&self.recording, name, None, Some(permit)),
+            )
+        })?;
+        record.subject.observers();
+        Some(record)
     }
 
-    /// This runs under the directory's lock. A reload lists the resources under that lock too, after
-    /// it has published its plan, so a new resource either has that plan or is in the list.
-    fn make(&self, name: &str, key: Key) -> ResourceState {
-        let node = Arc::new(StripedNode::new(&self.shared.pool, name.into(), None));
-        ResourceState::new(&self.shared, Bound::new(self.plan.load_full(), key, node))
+    /// The record that calls to `resource` count on. Given the time, it makes one if it can.
+    #[inline(never)]
+    pub(super) fn record_of(&self, resource: &str, now: Option<Instant>) -> Arc<Record> {
+        let own = now.map_or_else(|| self.find(resource), |now| self.own_record(resource, now));
+        own.unwrap_or_else(|| self.overflow.clone())
+    }
+
+    /// `None` if the resource has had calls in the other direction, and there is no room for both.
+    #[inline(always)]
+    pub(super) fn stripe_of<'a>(&self, record: &'a Record, call: &Call) -> Option<&'a Arc<Stripe>> {
+        let direction = if call.is_inbound() {
+            Direction::Inbound
+        } else {
+            Direction::Outbound
+        };
+        record.pick(direction, call.arrival(), &self.resources.budget)
+    }
+
+    /// Completes the stripes that a call counts on. A new origin gets a record only if it `may_add` one.
+    #[inline(always)]
+    pub(super) fn recorder<'r>(
+        &self,
+        resource: Option<StripeRef<'r>>,
+        plan: &Plan,
+        facts: &Facts<'_>,
+        call: &Call,
+        may_add: bool,
+    ) -> Recorder<'r> {
+        let resource =
+            resource.unwrap_or_else(|| StripeRef::Owned(self.fixed_stripe(&self.overflow, call)));
+        let mut recorder = Recorder::new(resource);
+        if plan.watches_inbound && call.is_inbound() {
+            recorder.inbound = Some(self.fixed_stripe(&self.inbound, call));
+        }
+        if let Some(origins) = self.origins.as_ref().filter(|_| !facts.origin.is_empty()) {
+            let now = Some(call.arrival()).filter(|_| may_add);
+            let own = self.origin_record(origins, &recorder.subject().resource, facts.origin, now);
+            recorder.origin = Some(self.fixed_stripe(
+                own.as_ref().unwrap_or(&origins.overflow),
+                &Call::at(call.arrival()),
+            ));
+        }
+        recorder
+    }
+
+    /// For a record that has all the nodes that it can need.
+    #[inline(never)]
+    fn fixed_stripe(&self, record: &Record, call: &Call) -> Arc<Stripe> {
+        self.stripe_of(record, call)
+            .expect("the record has room for its nodes")
+            .clone()
+    }
+
+    pub(super) fn origin_key(&self, resource: &str, origin: &str) -> Key {
+        let hasher = &self.recording.runtime.hasher;
+        hasher.key(origin).within(hasher.key(resource))
+    }
+
+    #[inline(never)]
+    fn origin_record(
+        &self,
+        origins: &OriginRecords,
+        resource: &Arc<str>,
+        origin: &str,
+        now: Option<Instant>,
+    ) -> Option<Arc<Record>> {
+        let key = self.origin_key(resource, origin);
+        let make = |permit| {
+            (
+                key,
+                Record::new(
+                    &self.recording,
+                    resource.clone(),
+                    Some(origin),
+                    Some(permit),
+                ),
+            )
+        };
+        match now.filter(|_| fits(origin)) {
+            Some(now) => origins.directory.add(&key, now, false, make),
+            None => origins.directory.find(&key),
+        }
     }
 
     pub(super) fn set_rules(&self, rules: &[Rule]) -> Result<(), RuleError> {
         let mut validator = Validator::default();
         for (index, rule) in rules.iter().enumerate() {
-            let accepted = validator.accept(rule).and_then(|()| self.accept(rule));
+            let lacks_fleet =
+                matches!(rule.policy(), Policy::Fleet(_)) && !self.recording.runtime.has_fleet();
+            let accepted = validator.accept(rule).and(if lacks_fleet {
+                Err(InvalidRule::NoFleet)
+            } else {
+                Ok(())
+            });
             accepted.map_err(|cause| RuleError::new(index, cause))?;
         }
-        self.reload(rules, &[]);
+        self.reload(rules);
         #[cfg(feature = "fleet")]
-        if let Some(fleet) = &self.shared.runtime.fleet {
+        if let Some(fleet) = &self.recording.runtime.fleet {
+            fleet.set_in_use(
+                rules
+                    .iter()
+                    .any(|rule| matches!(rule.policy(), Policy::Fleet(_))),
+            );
             fleet.renew();
         }
         Ok(())
     }
 
-    /// Lends `work` the plan and all resources, between reloads.
-    #[cfg(feature = "persist")]
-    pub(super) fn between_reloads<R>(&self, work: impl FnOnce(&Plan, &[&Bound]) -> R) -> R {
-        let _roster = self.roster.lock().unwrap_or_else(PoisonError::into_inner);
-        let states = self.resources.all();
-        let resources: Vec<_> = states.iter().map(|state| &state.bound).collect();
-        work(&self.plan.load_full(), &resources)
+    /// No reload starts while this is held.
+    pub(crate) fn lock_reloads(&self) -> MutexGuard<'_, Named> {
+        lock(&self.named)
     }
 
-    fn accept(&self, rule: &Rule) -> Result<(), InvalidRule> {
-        #[cfg(feature = "fleet")]
-        if self.shared.runtime.fleet.is_some() {
-            return Ok(());
+    /// `rules` must be valid.
+    pub(crate) fn reload(&self, rules: &[Rule]) {
+        let (mut before, runtime) = (self.lock_reloads(), &self.recording.runtime);
+        let (mut named, now) = (Named::new(), runtime.clock.now());
+        // All of a user's code runs here, so a panic leaves the old rules whole.
+        for name in rules.iter().flat_map(Rule::resources) {
+            named.extend(
+                self.add(name, now, true)
+                    .map(|record| (name.into(), record)),
+            );
         }
-        require(
-            !matches!(rule.policy(), Policy::Fleet(_)),
-            InvalidRule::NoFleet,
-        )
-    }
-
-    /// `salts` are those of a saved plan's tables.
-    pub(super) fn reload(&self, rules: &[Rule], salts: &[Key]) {
-        // All of the user's code runs in the first loop, so a panic leaves the old rules whole.
-        let mut roster = self.roster.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut named = HashMap::new();
-        for name in rules.iter().flat_map(Rule::resources).chain([OVERFLOW]) {
-            named.entry(name).or_insert_with(|| self.force(name));
-        }
-        let nodes = named
-            .iter()
-            .map(|(&name, state)| (name, state.bound.node.clone()));
-        let (plan, _retired) = self.plan.load().revised(rules, salts, &nodes.collect());
-        let plan = Arc::new(plan);
-        #[cfg(feature = "fleet")]
-        if let Some(fleet) = &self.shared.runtime.fleet {
-            let is_shared = |rule: &Rule| matches!(rule.policy(), Policy::Fleet(_));
-            fleet.set_in_use(rules.iter().any(is_shared));
-        }
-        self.plan.store(plan.clone());
-
-        let unnamed = mem::take(&mut roster.named)
-            .into_iter()
-            .filter(|state| !named.contains_key(state.name()));
-        roster
-            .lingering
-            .extend(unnamed.map(|state| state.bound.key));
-        for state in self.resources.all() {
-            if Arc::ptr_eq(&state.bound.plan, &plan) {
-                continue;
-            }
-            let successor = Arc::new(state.revised(&plan));
-            roster
-                .named
-                .extend(named.contains_key(state.name()).then(|| successor.clone()));
-            self.resources.replace(state.bound.key, &state, successor);
-            state.mark_replaced();
-        }
-        self.shared.runtime.lines.wake_all();
-        // Only a rule's name entitles a resource to room past the cap.
-        let named: HashSet<Key> = named.into_values().map(|state| state.bound.key).collect();
-        let stays = |key: &Key| self.resources.shed(*key, |state| state.bound.is_alone());
-        roster
-            .lingering
-            .retain(|key| !named.contains(key) && stays(key));
+        before.values().for_each(|record| record.set_named(false));
+        named.values().for_each(|record| record.set_named(true));
+        let nodes =
+            |name: &str| -> Arc<dyn Nodes> { named.get(name).unwrap_or(&self.inbound).clone() };
+        runtime.reload(rules, nodes);
+        *before = named;
+        // Named resources may have taken the directory past its cap.
+        self.resources.sweep(now);
     }
 }

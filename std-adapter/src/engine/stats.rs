@@ -6,87 +6,102 @@ use leapstat::{
     Instant, Statistics, limit::BreakerState, percentile::Distribution, stats::NodeView,
 };
 
-use super::{Engine, state::ResourceState};
-use crate::stats::{OVERFLOW, StripedNode};
+use super::Engine;
+use crate::{admission::Facts, policy::Breaker, rules::OVERFLOW, stats::Record};
 
 /// A live view of the statistics of a resource, of one of its origins, or of all inbound calls.
 ///
 /// Read it through [`Statistics`], at [`Engine::now`]. While you keep it, it is not evicted.
 #[derive(Clone)]
 pub struct Stats {
-    node: Arc<StripedNode>,
-    source: Source,
-}
-
-#[derive(Clone)]
-enum Source {
-    Resource(Arc<ResourceState>),
-    /// Every resource has the inbound rules, so any will do to find them.
-    Inbound(Arc<ResourceState>),
-    /// It keeps its resource from eviction too.
-    Origin {
-        _resource: Option<Arc<ResourceState>>,
-    },
+    engine: Engine,
+    record: Arc<Record>,
+    is_only_inbound: bool,
 }
 
 impl Stats {
-    pub(super) fn of_resource(state: Arc<ResourceState>) -> Self {
+    pub(super) fn new(engine: &Engine, record: Arc<Record>) -> Self {
         Self {
-            node: state.bound.node.clone(),
-            source: Source::Resource(state),
+            engine: engine.clone(),
+            record,
+            is_only_inbound: false,
         }
+    }
+
+    /// The part of a resource's statistics that its inbound calls have counted.
+    #[must_use]
+    pub fn inbound(self) -> Self {
+        Self {
+            is_only_inbound: true,
+            ..self
+        }
+    }
+
+    fn is_total(&self) -> bool {
+        Arc::ptr_eq(&self.record, &self.engine.0.inbound)
     }
 
     /// The resource's name, or [`INBOUND`](crate::INBOUND) or [`OVERFLOW`].
     pub fn resource(&self) -> &str {
-        self.node.resource()
+        &self.record.subject.resource
     }
 
     /// The origin's name, or [`OVERFLOW`]; `None` if it covers all origins.
     pub fn origin(&self) -> Option<&str> {
-        self.node.origin()
+        self.record.subject.origin.as_deref()
     }
 
     /// The response times of the last 50 to 60 seconds, for a resource that
     /// [keeps them](crate::EngineBuilder::percentiles).
     pub fn percentiles(&self, now: Instant) -> Option<Distribution> {
-        let Source::Resource(state) = &self.source else {
-            return None;
-        };
-        Some(state.observers().percentiles.as_ref()?.distribution(now))
+        Some(
+            self.record
+                .subject
+                .observers()?
+                .percentiles
+                .as_ref()?
+                .distribution(now),
+        )
     }
 
     /// The state of each breaker of a resource, or of the inbound rules, with its position in [`Engine::rules`].
     ///
     /// Those that are for each origin are left out.
     pub fn breakers(&self) -> impl Iterator<Item = (usize, BreakerState)> + use<> {
-        let breakers = match &self.source {
-            Source::Resource(state) | Source::Inbound(state) => {
-                let (successor, inbound) =
-                    (state.successor(), matches!(self.source, Source::Inbound(_)));
-                successor
-                    .as_deref()
-                    .unwrap_or(state)
-                    .bound
-                    .breakers(inbound)
-            }
-            Source::Origin { .. } => Vec::new(),
-        };
+        let (runtime, plan, now) = (self.engine.runtime(), self.engine.plan(), self.engine.now());
+        let steps = plan.gauges(Some(self.resource()).filter(|_| !self.is_total()));
+        let mut breakers = Vec::from_iter(steps.filter_map(|step| {
+            let breaker = Breaker::of(&*step.limiter)
+                .filter(|_| !step.is_shadow() && self.origin().is_none())?;
+            let origin = step.rule.origins().name().unwrap_or_default();
+            let facts = Facts {
+                resource: self.resource(),
+                origin,
+                ..Facts::default()
+            };
+            Some((
+                step.position as usize,
+                runtime.read(step, &facts, now, |rule| breaker.state(rule.words)),
+            ))
+        }));
+        breakers.sort_by_key(|&(position, _)| position);
         breakers.into_iter()
-    }
-
-    pub(super) fn default_limits(&self, now: Instant, visit: crate::plan::Visit<'_>) {
-        if let Source::Resource(state) = &self.source {
-            let successor = state.successor();
-            let state = successor.as_deref().unwrap_or(state);
-            state.bound.default_limits(now, visit);
-        }
     }
 }
 
 impl Statistics for Stats {
-    fn nodes(&self) -> impl Iterator<Item = NodeView<'_>> {
-        self.node.nodes()
+    fn for_each_node(&self, visit: &mut impl FnMut(NodeView<'_>)) {
+        if !self.is_total() && !self.is_only_inbound {
+            return self.record.for_each_node(visit);
+        }
+        visit(Record::EMPTY.view());
+        if !self.is_total() {
+            return self.record.for_each_inbound_node(visit);
+        }
+        let registry = &self.engine.0;
+        for record in registry.resources.all().iter().chain([&registry.overflow]) {
+            record.for_each_inbound_node(visit);
+        }
     }
 }
 
@@ -102,77 +117,63 @@ impl fmt::Debug for Stats {
 impl Engine {
     /// The statistics of `resource`, if it has its own. [`OVERFLOW`] has those of all that do not.
     pub fn stats(&self, resource: &str) -> Option<Stats> {
-        Some(Stats::of_resource(self.registry.find(resource)?.to_arc()))
+        Some(Stats::new(self, self.0.find(resource)?))
     }
 
-    /// The statistics of the calls to `resource` from `origin`, if they have their own.
+    /// The statistics of the calls to `resource` from `origin`, if the engine
+    /// [keeps such](crate::EngineBuilder::max_origin_nodes) and they have their own.
     ///
     /// With [`OVERFLOW`] for both names, those of all that do not.
     pub fn origin_stats(&self, resource: &str, origin: &str) -> Option<Stats> {
-        let shared = &self.registry.shared;
-        let node = if (resource, origin) == (OVERFLOW, OVERFLOW) {
-            shared.origin_overflow.clone()
-        } else {
-            shared
-                .origin_node(
-                    &self.registry.find(resource)?.bound,
-                    shared.origin(origin),
-                    None,
-                )?
-                .to_arc()
+        let origins = self.0.origins.as_ref()?;
+        let record = match (resource, origin) {
+            (OVERFLOW, OVERFLOW) => origins.overflow.clone(),
+            _ => origins
+                .directory
+                .find(&self.0.origin_key(resource, origin))?,
         };
-        Some(self.of_origin(node))
+        Some(Stats::new(self, record))
     }
 
-    /// The statistics of all inbound calls together.
+    /// The statistics of all inbound calls together. Each reading adds up those of all resources.
     pub fn inbound_stats(&self) -> Stats {
-        Stats {
-            node: self.registry.shared.runtime.inbound.clone(),
-            source: Source::Inbound(self.registry.overflow().to_arc()),
-        }
+        Stats::new(self, self.0.inbound.clone())
     }
 
     /// The statistics of every resource, [`OVERFLOW`] included, in no particular order.
     pub fn all_stats(&self) -> impl Iterator<Item = Stats> + use<> {
-        self.registry
-            .resources
-            .all()
-            .into_iter()
-            .map(Stats::of_resource)
+        self.stats_of(self.0.resources.all().iter().chain([&self.0.overflow]))
     }
 
     /// The statistics of every origin of every resource, [`OVERFLOW`] included, in no particular
-    /// order.
+    /// order. There are none unless the engine [keeps them](crate::EngineBuilder::max_origin_nodes).
     pub fn all_origin_stats(&self) -> impl Iterator<Item = Stats> + use<> {
-        let shared = &self.registry.shared;
-        let (engine, nodes) = (self.clone(), shared.origin_nodes.all().into_iter());
-        nodes
-            .chain([shared.origin_overflow.clone()])
-            .map(move |node| engine.of_origin(node))
+        match &self.0.origins {
+            Some(origins) => {
+                self.stats_of(origins.directory.all().iter().chain([&origins.overflow]))
+            }
+            None => self.stats_of([].into_iter()),
+        }
     }
 
-    fn of_origin(&self, node: Arc<StripedNode>) -> Stats {
-        let _resource = self
-            .registry
-            .find(node.resource())
-            .map(|state| state.to_arc());
-        Stats {
-            node,
-            source: Source::Origin { _resource },
-        }
+    fn stats_of<'a>(
+        &self,
+        records: impl Iterator<Item = &'a Arc<Record>>,
+    ) -> std::vec::IntoIter<Stats> {
+        Vec::from_iter(records.map(|record| Stats::new(self, record.clone()))).into_iter()
     }
 
     /// How the room for [keys](crate::EngineBuilder::max_origin_limiters) is being used.
     pub fn key_usage(&self) -> KeyUsage {
-        let runtime = &self.registry.shared.runtime;
+        let (keys, recent_overflows) = self.runtime().store.usage(self.now());
         KeyUsage {
-            keys: runtime.keys.keys(),
-            recent_overflows: runtime.overflows.sum((), self.now()),
+            keys,
+            recent_overflows,
         }
     }
 }
 
-/// How many keys an engine keeps limits for, and whether it has had to let some share.
+/// How many keys an engine keeps limits for, and whether it has run out of room for them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct KeyUsage {
     keys: usize,
@@ -185,7 +186,7 @@ impl KeyUsage {
         self.keys
     }
 
-    /// How often in the last minute a call's key has had to share its limits with others.
+    /// How many keys have had to give up their room in the last minute, while they still had counts.
     pub fn recent_overflows(&self) -> u64 {
         self.recent_overflows
     }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use leapstat::Duration;
 use sha2::{Digest, Sha256};
 
-use crate::terms::FleetRate;
+use crate::rules::FleetRate;
 
 /// Whose calls a state of a fleet rule counts.
 #[derive(Clone, Copy)]

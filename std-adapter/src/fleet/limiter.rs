@@ -25,7 +25,7 @@ use super::{
     own_window::{OwnWindow, WindowHold},
     worker::Command,
 };
-use crate::terms::FleetRate;
+use crate::rules::FleetRate;
 
 /// When a state has a lease.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -75,14 +75,6 @@ pub(super) struct Outlook {
 pub(crate) struct FleetHold(WindowHold, Epoch);
 
 impl FleetLimiter {
-    /// The most memory that one holds, not counting its key's prefix.
-    pub(crate) fn bytes(rate: FleetRate) -> usize {
-        const KEY_AND_HEADERS: usize = 192;
-        // For each bucket, a word of the own window and an entry in the books.
-        let buckets = rate.rate().window().buckets() + 2;
-        size_of::<(Self, Budget)>() + KEY_AND_HEADERS + 24 * buckets
-    }
-
     pub(super) fn new(
         rate: FleetRate,
         budget: Budget,

@@ -16,7 +16,7 @@ use super::{
     status::Health,
     worker::{Command, Worker},
 };
-use crate::{clock::EngineClock, terms::FleetRate};
+use crate::{clock::EngineClock, rules::FleetRate};
 
 /// How the engine and its limiters reach the thread.
 pub(super) struct Mailbox {

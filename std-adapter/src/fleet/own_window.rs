@@ -8,7 +8,7 @@ use leapstat::{
     },
 };
 
-use crate::terms::FleetRate;
+use crate::rules::FleetRate;
 
 pub(super) struct OwnWindow {
     /// Its numbers are not used.
@@ -47,7 +47,6 @@ impl OwnWindow {
     pub(super) fn new(shape: FleetRate) -> Self {
         let count = under!(shape, 0, settings => settings.words());
         let words: Box<[_]> = (0..count).map(|_| Word::new(0)).collect();
-        under!(shape, 0, settings => settings.reset(&words));
         Self { shape, words }
     }
 

@@ -21,7 +21,7 @@ use super::{
     server::Server,
     status::Health,
 };
-use crate::{clock::EngineClock, terms::FleetRate};
+use crate::{clock::EngineClock, rules::FleetRate};
 
 /// The longest pause between attempts to reach the server, unless the interval is longer.
 const LONGEST_BACK_OFF: RealDuration = RealDuration::from_secs(1);

@@ -16,10 +16,12 @@ pub(super) struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
-    /// `call` is one to its resource.
     #[inline]
-    pub(super) fn describe(self, call: CallBuilder<'static, 'a>) -> CallBuilder<'static, 'a> {
-        let call = call.origin(self.origin).keys(self.keys);
+    pub(super) fn call(self, engine: &'a Engine) -> CallBuilder<'static, 'a> {
+        let call = engine
+            .call(self.resource)
+            .origin(self.origin)
+            .keys(self.keys);
         if self.is_inbound {
             call.inbound()
         } else {
@@ -58,7 +60,6 @@ impl Account {
             keys: &Vec::from_iter(keys),
             is_inbound: self.is_inbound,
         };
-        let call = subject.describe(engine.call(subject.resource));
-        self.headers.write(call.quotas(), headers);
+        self.headers.write(subject.call(engine).quotas(), headers);
     }
 }

@@ -64,7 +64,7 @@ impl<B: Body> ResponseBody<B> {
         running.judge(match status {
             _ if (settings.is_failure)(&head) => Verdict::Failure,
             Some(Some(verdict)) => verdict,
-            Some(None) if !is_over => Verdict::Open,
+            Some(None) if !is_over => Verdict::Abandoned,
             _ => Verdict::Success,
         });
 
@@ -82,7 +82,7 @@ fn grpc_verdict(headers: &HeaderMap, settings: &Settings) -> Option<Verdict> {
     let is_server = settings.downstream.is_none();
     Some(if is_server && grpc::is_unreadable_request(code, headers) {
         // It says nothing of the server's health, so it neither opens a breaker nor closes one.
-        Verdict::Void
+        Verdict::Dismissed
     } else if (settings.is_grpc_failure)(&code) {
         Verdict::Failure
     } else {

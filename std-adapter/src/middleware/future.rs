@@ -10,7 +10,6 @@ use std::{
 use bytes::Bytes;
 use http::{Request, Response, request};
 use http_body::Body;
-use leapstat::Refusal;
 use pin_project_lite::pin_project;
 use tower_service::Service;
 
@@ -18,11 +17,10 @@ use super::{
     ResponseBody,
     account::Account,
     running::{Running, Verdict},
-    settings::Settings,
+    settings::{Answer, Settings},
 };
-use crate::{Entry, engine};
 
-type Wait = Pin<Box<dyn Future<Output = Result<Entry<'static>, Refusal>> + Send + Sync>>;
+type Wait = Pin<Box<dyn Future<Output = (request::Parts, Answer)> + Send + Sync>>;
 
 pin_project! {
     /// The future of a [`LimitService`](super::LimitService). Dropping it releases all that the request holds.
@@ -52,9 +50,10 @@ pin_project! {
 
 /// A request that waits first for its turn, and then for the inner service to be ready.
 struct Queued<S, In> {
-    turn: Option<Wait>,
+    turn: Wait,
     inner: S,
-    head: request::Parts,
+    /// The wait has it until it is over.
+    head: Option<request::Parts>,
     body: In,
 }
 
@@ -79,24 +78,17 @@ impl<S: Service<Request<In>>, In> ResponseFuture<S, In> {
         }
     }
 
-    pub(super) fn queued(
-        waiting: Box<engine::Queued<'static>>,
-        account: Option<Box<Account>>,
-        inner: S,
-        request: Request<In>,
-        settings: Arc<Settings>,
-    ) -> Self {
-        let (head, body) = request.into_parts();
+    pub(super) fn queued(turn: Wait, inner: S, body: In, settings: Arc<Settings>) -> Self {
         let queued = Box::new(Queued {
-            turn: Some(Box::pin(waiting.wait(tokio::time::sleep))),
+            turn,
             inner,
-            head,
+            head: None,
             body,
         });
         Self {
             stage: Stage::Queued { queued },
             running: None,
-            account,
+            account: None,
             settings,
         }
     }
@@ -126,16 +118,14 @@ where
                     break ready!(started(this.running).watch(|| future.poll(cx)));
                 }
                 StageProjection::Queued { queued } => {
-                    if let Some(turn) = &mut queued.turn {
-                        let answer = ready!(turn.as_mut().poll(cx));
-                        queued.turn = None;
-                        let (settings, head) = (&this.settings, &mut queued.head);
+                    if queued.head.is_none() {
+                        let (head, answer) = ready!(queued.turn.as_mut().poll(cx));
+                        queued.head = Some(head);
                         match answer {
-                            Ok(entry) => {
-                                *this.running = Some(settings.start(head, Running::new(entry)));
+                            Ok((running, account)) => {
+                                (*this.running, *this.account) = (Some(running), account)
                             }
-                            Err(refusal) => {
-                                let response = settings.refuse(head, refusal, this.account.take());
+                            Err(response) => {
                                 this.stage.set(Stage::Refused { response });
                                 continue;
                             }
@@ -151,7 +141,8 @@ where
             }
             match this.stage.as_mut().project_replace(Stage::Done) {
                 OwnedStage::Queued { mut queued } => {
-                    let request = Request::from_parts(queued.head, queued.body);
+                    let request =
+                        Request::from_parts(queued.head.expect("its wait is over"), queued.body);
                     let future = started(this.running).watch(|| queued.inner.call(request));
                     this.stage.set(Stage::Called { future });
                 }

@@ -6,7 +6,7 @@ use http::{HeaderMap, HeaderValue, Method, header};
 use percent_encoding::percent_decode;
 use smallvec::SmallVec;
 
-use crate::{Engine, http_keys};
+use crate::{admission::Plan, http_keys};
 
 /// A user's function that finds a name in a request.
 pub(super) type NameHook<R> = Arc<dyn Fn(&R) -> Option<Cow<'_, str>> + Send + Sync>;
@@ -26,7 +26,7 @@ impl<R> Keys<R> {
     #[inline]
     pub(super) fn lend<'a, T>(
         &self,
-        engine: &Engine,
+        plan: &Plan,
         request: &'a R,
         head: impl Fn(&'a R) -> Head<'a>,
         work: impl FnOnce(&[(&str, &str)]) -> T,
@@ -35,15 +35,14 @@ impl<R> Keys<R> {
             Some((_, value)) => value(request),
             None => head(request).value(name),
         };
-        engine.with_key_names(|names| {
-            if names.is_empty() {
-                return work(&[]);
-            }
-            let values: SmallVec<[_; 8]> = names.iter().map(|name| value(name)).collect();
-            let keys = (names.iter().zip(&values))
-                .filter_map(|(name, value)| Some((&**name, value.as_deref()?)));
-            work(&keys.collect::<SmallVec<[_; 8]>>())
-        })
+        let names = &plan.key_names;
+        if names.is_empty() {
+            return work(&[]);
+        }
+        let values: SmallVec<[_; 8]> = names.iter().map(|name| value(name)).collect();
+        let keys = (names.iter().zip(&values))
+            .filter_map(|(name, value)| Some((&**name, value.as_deref()?)));
+        work(&keys.collect::<SmallVec<[_; 8]>>())
     }
 }
 

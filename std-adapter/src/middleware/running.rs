@@ -1,16 +1,12 @@
 //! A request that has started, and how its handler settles it.
 
-use std::{
-    mem,
-    ops::{Deref, DerefMut},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
-};
+use std::sync::{Arc, Mutex};
 
-pub(super) use crate::engine::Verdict;
-use crate::{Entry, engine};
+use crate::Entry;
+pub(super) use crate::{engine::Verdict, sync::lock};
 
 /// A call that ends when both its response and its settlement have let go of it.
-type SharedCall = Arc<Mutex<engine::Running<'static>>>;
+type SharedCall = Arc<Mutex<Entry<'static>>>;
 
 /// Lets a handler give a request's true weight. It is among the request's extensions if the layer
 /// has an [estimate](super::LimitLayer::estimate).
@@ -21,7 +17,7 @@ type SharedCall = Arc<Mutex<engine::Running<'static>>>;
 pub struct Settlement(Arc<Mutex<Option<SharedCall>>>);
 
 impl Settlement {
-    /// See [`Entry::settle`](leapstat::Entry::settle). Only the first settlement counts.
+    /// See [`Entry::settle`](crate::Entry::settle). Only the first settlement counts.
     pub fn settle(&self, weight: u32) {
         let call = lock(&self.0).take();
         if let Some(call) = call {
@@ -30,61 +26,51 @@ impl Settlement {
     }
 }
 
+/// It is abandoned if it is dropped before it has been judged.
 #[derive(Debug)]
 pub(super) struct Running {
-    /// Once the call is shared, this keeps only the verdict, so that no handler runs under a lock.
-    call: engine::Running<'static>,
+    /// `None` for a request that was skipped, and once the call is shared.
+    entry: Option<Entry<'static>>,
     shared: Option<SharedCall>,
+    /// Kept apart from the call, so that no handler runs under its lock.
+    verdict: Verdict,
 }
 
 impl Running {
-    pub(super) const SKIPPED: Self = Self {
-        call: engine::Running::UNGUARDED,
-        shared: None,
-    };
-
+    /// Without an entry, it is for work that no rule judges.
     #[inline]
-    pub(super) fn new(entry: Entry<'static>) -> Self {
+    pub(super) fn new(entry: Option<Entry<'static>>) -> Self {
         Self {
-            call: engine::Running::new(entry),
+            entry,
             shared: None,
+            verdict: Verdict::Abandoned,
         }
     }
 
     /// Shares a call that has just started with its one settlement.
     pub(super) fn settlement(&mut self) -> Settlement {
-        let call = mem::replace(&mut self.call, engine::Running::UNGUARDED);
-        self.shared = Some(Arc::new(Mutex::new(call)));
+        self.shared = self.entry.take().map(|entry| Arc::new(Mutex::new(entry)));
         Settlement(Arc::new(Mutex::new(self.shared.clone())))
     }
-}
-
-impl Deref for Running {
-    type Target = engine::Running<'static>;
 
     #[inline]
-    fn deref(&self) -> &Self::Target {
-        &self.call
+    pub(super) fn judge(&mut self, verdict: Verdict) {
+        self.verdict.update(verdict);
     }
-}
 
-impl DerefMut for Running {
     #[inline]
-    fn deref_mut(&mut self) -> &mut Self::Target {
-        &mut self.call
+    pub(super) fn watch<T>(&mut self, work: impl FnOnce() -> T) -> T {
+        self.verdict.watch(work)
     }
 }
 
 impl Drop for Running {
     #[inline]
     fn drop(&mut self) {
-        if let Some(shared) = &self.shared {
-            lock(shared).judge(self.call.verdict());
+        match (&mut self.entry, &self.shared) {
+            (Some(entry), _) => entry.verdict = self.verdict,
+            (None, Some(shared)) => lock(shared).verdict = self.verdict,
+            (None, None) => {}
         }
     }
-}
-
-/// For a call, which a panic leaves whole and at worst marks as failed.
-pub(super) fn lock<T>(value: &Mutex<T>) -> MutexGuard<'_, T> {
-    value.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -55,16 +55,18 @@ where
     fn call(&mut self, request: Request<In>) -> Self::Future {
         let (mut head, body) = request.into_parts();
         let decision = self.settings.admit(&mut head);
-        let (request, settings) = (Request::from_parts(head, body), self.settings.clone());
+        let settings = self.settings.clone();
         match decision {
-            Decision::Start(running, account) => {
+            Decision::Now(Ok((running, account))) => {
+                let request = Request::from_parts(head, body);
                 ResponseFuture::running(running, account, &mut self.inner, request, settings)
             }
-            Decision::Wait(waiting, account) => {
+            Decision::Wait(waiting) => {
                 self.give_up_readiness();
-                ResponseFuture::queued(waiting, account, self.inner.clone(), request, settings)
+                let turn = Box::pin(settings.clone().wait(head, waiting));
+                ResponseFuture::queued(turn, self.inner.clone(), body, settings)
             }
-            Decision::Refuse(response) => {
+            Decision::Now(Err(response)) => {
                 self.give_up_readiness();
                 ResponseFuture::refused(response, settings)
             }

@@ -16,8 +16,11 @@ use super::{
     running::Running,
 };
 use crate::{
-    CallBuilder, Engine, Resource,
-    engine::{Queued, Turn},
+    CallBuilder, Engine, Entry, Resource,
+    admission::Plan,
+    engine::{Turn, Waiting},
+    rules::Origins,
+    wait::{Alarm, sleep_on_timer},
 };
 
 type Hook<In, Out> = Arc<dyn Fn(&In) -> Out + Send + Sync>;
@@ -41,11 +44,13 @@ impl Framework {
     };
 }
 
-/// What becomes of a request.
+/// A request that has started, with its account if it is to be told of that; or the response that refuses it.
+pub(super) type Answer = Result<(Running, Option<Box<Account>>), Box<Response<Bytes>>>;
+
+/// What becomes of a request when it arrives.
 pub(super) enum Decision {
-    Start(Running, Option<Box<Account>>),
-    Wait(Box<Queued<'static>>, Option<Box<Account>>),
-    Refuse(Box<Response<Bytes>>),
+    Now(Answer),
+    Wait(Box<Waiting<'static>>),
 }
 
 #[derive(Clone)]
@@ -95,55 +100,97 @@ impl Settings {
     }
 
     pub(super) fn admit(&self, request: &mut request::Parts) -> Decision {
-        if self.skip.as_ref().is_some_and(|skips| skips(request)) {
-            return Decision::Start(self.start(request, Running::SKIPPED), None);
-        }
-        let (turn, account) = self.join(request);
-        match turn {
-            Ok(Turn::Now(entry)) => {
-                Decision::Start(self.start(request, Running::new(entry)), account)
-            }
-            Ok(Turn::Later(queued)) => Decision::Wait(queued, account),
-            Err(refusal) => Decision::Refuse(self.refuse(request, refusal, account)),
+        let decision = match &self.skip {
+            Some(skips) if skips(request) => Decision::Now(Ok((Running::new(None), None))),
+            _ => self.describe(request, |plan, subject, mut call| {
+                call = call.within(self.max_wait);
+                if let Some(weight) = &self.weight {
+                    call = call.weighing(weight(request));
+                }
+                if self.priority.as_ref().is_some_and(|has| has(request)) {
+                    call = call.prioritized();
+                }
+                let answer = match call.join(plan) {
+                    Ok(Turn::Later(waiting)) => return Decision::Wait(waiting),
+                    Ok(Turn::Now(entry)) => Ok(entry),
+                    Err(refusal) => Err(refusal),
+                };
+                Decision::Now(self.answer(request, plan, subject, answer))
+            }),
+        };
+        match decision {
+            Decision::Now(answer) => Decision::Now(self.equip(request, answer)),
+            wait => wait,
         }
     }
 
-    /// Gives the request the settlement of its call, if the layer has an estimate.
-    #[inline]
-    pub(super) fn start(&self, request: &mut request::Parts, mut running: Running) -> Running {
-        if self.can_settle {
-            request.extensions.insert(running.settlement());
-        }
-        running
+    /// Its keys are worked out again each time that it looks, as a reload may have asked for others.
+    pub(super) async fn wait(
+        self: Arc<Self>,
+        mut request: request::Parts,
+        mut waiting: Box<Waiting<'static>>,
+    ) -> (request::Parts, Answer) {
+        let look = |alarm: Alarm<'_>| {
+            self.describe(&request, |plan, subject, call| {
+                let answer = call.resume(plan, &mut waiting, alarm);
+                answer.map_break(|answer| self.answer(&request, plan, subject, answer))
+            })
+        };
+        let answer = sleep_on_timer(tokio::time::sleep, look).await;
+        let answer = self.equip(&mut request, answer);
+        (request, answer)
     }
 
-    /// Starts a request's call or puts it in line, and keeps its account if it is to be told of that.
+    /// Lends `work` the rules in force, and what they need to know of `request`.
     #[inline]
-    fn join(
+    fn describe<T>(
         &self,
         request: &request::Parts,
-    ) -> (Result<Turn<'static>, Refusal>, Option<Box<Account>>) {
+        work: impl FnOnce(&Plan, Subject<'_>, CallBuilder<'static, '_>) -> T,
+    ) -> T {
         let chosen = self.resource.as_ref().and_then(|name| name(request));
         let origin = self.origin.as_ref().and_then(|name| name(request));
-        let head = |request| self.head(request);
-        self.keys.lend(&self.engine, request, head, |keys| {
-            let (resource, call) = self.route(request, chosen.as_deref());
-            let subject = Subject {
-                resource,
-                origin: origin.as_deref().unwrap_or_default(),
-                keys,
-                is_inbound: self.downstream.is_none(),
-            };
-            let account = self.quota_headers.map(|it| Account::new(subject, it));
-            let mut call = subject.describe(call).within(self.max_wait);
-            if let Some(weight) = &self.weight {
-                call = call.weighing(weight(request));
-            }
-            if self.priority.as_ref().is_some_and(|has| has(request)) {
-                call = call.prioritized();
-            }
-            (call.join(), account)
-        })
+        let plan = self.engine.plan();
+        self.keys.lend(
+            &plan,
+            request,
+            |request| self.head(request),
+            |keys| {
+                let subject = Subject {
+                    resource: self.route(request, chosen.as_deref()),
+                    origin: origin.as_deref().unwrap_or_default(),
+                    keys,
+                    is_inbound: self.downstream.is_none(),
+                };
+                work(&plan, subject, subject.call(&self.engine))
+            },
+        )
+    }
+
+    #[inline]
+    fn answer(
+        &self,
+        request: &request::Parts,
+        plan: &Plan,
+        subject: Subject<'_>,
+        answer: Result<Entry<'static>, Refusal>,
+    ) -> Answer {
+        let account = self
+            .quota_headers
+            .map(|headers| Account::new(subject, headers));
+        match answer {
+            Ok(entry) => Ok((Running::new(Some(entry)), account)),
+            Err(refusal) => Err(self.refuse(request, plan, refusal, account)),
+        }
+    }
+
+    /// Gives a request that has started the settlement of its call, if the layer has an estimate.
+    #[inline]
+    fn equip(&self, request: &mut request::Parts, mut answer: Answer) -> Answer {
+        if let (true, Ok((running, _))) = (self.can_settle, &mut answer) {
+            request.extensions.insert(running.settlement());
+        }
+        answer
     }
 
     fn head<'a>(&self, request: &'a request::Parts) -> Head<'a> {
@@ -157,38 +204,34 @@ impl Settings {
         }
     }
 
-    /// A request's resource, and a call to it.
+    /// A request's resource.
     #[inline]
-    fn route<'a>(
-        &'a self,
-        request: &'a request::Parts,
-        chosen: Option<&'a str>,
-    ) -> (&'a str, CallBuilder<'static, 'a>) {
-        let name = chosen
-            .or_else(|| self.downstream.as_ref().map(Resource::name))
-            .or_else(|| (self.framework.route)(&request.extensions));
+    fn route<'a>(&'a self, request: &'a request::Parts, chosen: Option<&'a str>) -> &'a str {
         // The client chooses the path, so it may select a resource but never create one.
-        if name.is_none()
-            && let path = request.uri.path()
-            && path.starts_with('/')
-            && let Some(call) = self.engine.call_if_known(path)
-        {
-            return (path, call);
-        }
-        let name = name.unwrap_or(UNMATCHED);
-        (name, self.engine.call(name))
+        let is_known = |path: &&str| path.starts_with('/') && self.engine.0.find(path).is_some();
+        chosen
+            .or_else(|| self.downstream.as_ref().map(Resource::name))
+            .or_else(|| (self.framework.route)(&request.extensions))
+            .or_else(|| Some(request.uri.path()).filter(is_known))
+            .unwrap_or(UNMATCHED)
     }
 
     #[cold]
-    pub(super) fn refuse(
+    fn refuse(
         &self,
         request: &request::Parts,
+        plan: &Plan,
         refusal: Refusal,
         account: Option<Box<Account>>,
     ) -> Box<Response<Bytes>> {
-        let blame = Blame::of(refusal, || self.engine.is_rule_for_origin(refusal.rule()));
-        let rule = self.engine.rule_name(refusal);
-        let mut response = refusal::response(request, refusal, blame, rule.as_deref());
+        let rule = plan.steps.get(refusal.rule()).map(|step| &step.rule);
+        let is_own =
+            || rule.is_some_and(|rule| *rule.origins() != Origins::All || !rule.per.is_empty());
+        let (blame, rule) = (
+            Blame::of(refusal, is_own),
+            rule.and_then(|rule| rule.name()),
+        );
+        let mut response = refusal::response(request, refusal, blame, rule);
         // Who is not allowed in learns nothing of the quotas.
         if let Some(account) = account.filter(|_| refusal.reason() != Reason::Denied) {
             account.tell(&self.engine, response.headers_mut());

@@ -218,7 +218,7 @@ impl Families<'_, '_> {
             .encode_gauge(&self.reading.keys.keys())?;
 
         let name = "leapstat_recent_overflow_calls";
-        let help = "Calls in the last minute whose resource, origin or key found no room.";
+        let help = "In the last minute: calls whose resource or origin found no room, and keys that lost theirs.";
         let mut family = self.encoder.encode_descriptor(name, help, None, Gauge)?;
         for (table, calls) in [
             ("resources", self.reading.resource_overflow),

@@ -2,21 +2,14 @@
 //!
 //! Relaxed throughout: each is reported by itself, and publishes nothing.
 
-use std::{
-    num::NonZero,
-    sync::{
-        Arc, LazyLock,
-        atomic::{AtomicUsize, Ordering::Relaxed},
-    },
-    thread,
-};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
 
 use leapstat::{
     Call, Duration, Instant, Observer, Reason, Refusal,
-    limit::{Outcome, Wait},
+    limit::{Outcome, Wait, detached::Word},
 };
 
-use portable_atomic::AtomicU64;
+use crate::striped::Striped;
 
 /// Something that is counted.
 #[derive(Clone, Copy)]
@@ -48,38 +41,25 @@ impl Total {
     }
 }
 
-/// Threads count on separate rows, up to this many, so that they do not contend.
-static ROWS: LazyLock<usize> = LazyLock::new(|| {
-    thread::available_parallelism()
-        .map_or(1, NonZero::get)
-        .min(16)
-});
-
-thread_local! {
-    static OWN_ROW: usize = {
-        static THREADS: AtomicUsize = AtomicUsize::new(0);
-        THREADS.fetch_add(1, Relaxed) % *ROWS
-    };
-}
-
-/// The unused counters that keep two rows out of one cache line.
-const GAP: usize = 128 / size_of::<AtomicU64>();
+/// The unused counters that keep two stripes out of one cache line.
+const GAP: usize = 64 / size_of::<Word>();
 
 /// Clones share the counters.
 #[derive(Clone)]
 pub(super) struct Totals {
-    counters: Arc<[AtomicU64]>,
-    row_length: usize,
+    stripes: Arc<Striped<Box<[Word]>>>,
     bounds: Arc<[Duration]>,
+}
+
+fn stripe(bounds: &[Duration]) -> Box<[Word]> {
+    let length = Total::Finished(bounds.len()).position() + 1 + GAP;
+    (0..length).map(|_| Word::new(0)).collect()
 }
 
 impl Totals {
     pub(super) fn new(bounds: &Arc<[Duration]>) -> Self {
-        let row_length = Total::Finished(bounds.len()).position() + 1 + GAP;
-        let counters = (0..*ROWS * row_length).map(|_| AtomicU64::new(0));
         Self {
-            counters: counters.collect(),
-            row_length,
+            stripes: Arc::new(Striped::new(stripe(bounds))),
             bounds: bounds.clone(),
         }
     }
@@ -90,47 +70,54 @@ impl Totals {
     }
 
     pub(super) fn get(&self, total: Total) -> u64 {
-        let rows = self.counters.chunks(self.row_length);
-        rows.map(|row| row[total.position()].load(Relaxed))
-            .fold(0, u64::saturating_add)
+        let counts = self
+            .stripes
+            .iter()
+            .map(|stripe| stripe[total.position()].load(Relaxed));
+        counts.fold(0, u64::saturating_add)
     }
 
     pub(super) fn count_opening(&self) {
-        self.add(Total::Openings, 1);
+        self.adder(&Call::at(Instant::ZERO))(Total::Openings, 1);
     }
 
-    fn add(&self, total: Total, amount: u64) {
-        let row = OWN_ROW.with(|row| *row);
-        self.counters[row * self.row_length + total.position()].fetch_add(amount, Relaxed);
+    /// Adds to the counters of a call's thread.
+    fn adder(&self, call: &Call) -> impl Fn(Total, u64) {
+        let stripe = self
+            .stripes
+            .pick(call.arrival(), || Some(stripe(&self.bounds)));
+        |total, amount| _ = stripe[total.position()].fetch_add(amount, Relaxed)
     }
 }
 
 impl Observer for Totals {
     fn on_block(&self, call: &Call, refusal: Refusal) {
-        self.add(
+        self.adder(call)(
             Total::Refused(refusal.reason() as usize),
             call.weight().into(),
         );
     }
 
     fn on_pass(&self, call: &Call, _: Wait, _: Instant) {
-        self.add(Total::Passed, call.weight().into());
+        self.adder(call)(Total::Passed, call.weight().into());
     }
 
     fn on_exit(&self, call: &Call, _: Wait, outcome: Outcome) {
-        let weight = call.weight().into();
+        let (add, weight) = (self.adder(call), call.weight().into());
         match outcome {
             Outcome::Finished(exit) => {
                 let time = exit.response_time();
-                let bucket = self.bounds.partition_point(|&bound| bound < time);
-                self.add(Total::Finished(bucket), 1);
-                self.add(Total::ResponseMicros, time.as_micros());
+                add(
+                    Total::Finished(self.bounds.partition_point(|&bound| bound < time)),
+                    1,
+                );
+                add(Total::ResponseMicros, time.as_micros());
                 if exit.is_failure() {
-                    self.add(Total::Failed, weight);
+                    add(Total::Failed, weight);
                 }
             }
-            Outcome::Cancelled => self.add(Total::Cancelled, weight),
-            _ => self.add(Total::Abandoned, weight),
+            Outcome::Cancelled => add(Total::Cancelled, weight),
+            _ => add(Total::Abandoned, weight),
         }
     }
 }

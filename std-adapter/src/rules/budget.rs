@@ -1,10 +1,6 @@
 //! Which fleet rules, on any instance, count on the same budgets.
 
-use super::{Conditions, Rule};
-use crate::{
-    kinds::Policy,
-    terms::{Counts, Origins, Pattern, Test},
-};
+use super::{Conditions, Counts, Origins, Pattern, Policy, Rule, Test};
 
 impl Rule {
     /// What sets a fleet rule's budgets apart, besides its resource, named origin and window. It is

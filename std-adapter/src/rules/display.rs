@@ -2,8 +2,9 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Conditions, Rule};
-use crate::terms::{Counts, Origins, Scope};
+use leapstat::Duration;
+
+use super::{Conditions, Counts, Origins, Rule, Scope};
 
 /// One line, for people. Names are quoted and escaped, so it is safe in a log or on a terminal.
 ///
@@ -41,6 +42,9 @@ impl Display for Rule {
             f.write_str(", by default")?;
         }
         write!(f, ": {}", self.policy())?;
+        if self.queue() > Duration::ZERO {
+            write!(f, "; a call waits up to {}", self.queue())?;
+        }
         f.write_str(match self.counts() {
             Counts::Weight => "",
             Counts::Calls => "; it counts calls, whatever their weight",

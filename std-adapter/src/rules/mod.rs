@@ -5,31 +5,45 @@
 
 mod budget;
 mod display;
-mod lifting;
+#[cfg(any(feature = "sentinel", feature = "toml"))]
+mod file;
+mod invalid;
+mod pattern;
+mod policy;
 mod reload;
 mod rule;
+pub(crate) mod scope;
 #[cfg(feature = "sentinel")]
 pub mod sentinel;
+mod settings;
 #[cfg(feature = "toml")]
 mod toml;
 mod validate;
 mod warning;
+mod words;
 
-pub(crate) use reload::Pairing;
-pub use reload::reload_warnings;
-pub(crate) use rule::Conditions;
-pub use rule::Rule;
-pub use validate::RuleError;
-pub(crate) use validate::Validator;
-pub use warning::{Warning, WarningKind, warnings};
-
+#[cfg(any(feature = "sentinel", feature = "toml"))]
+pub use self::file::{MAX_FILE_BYTES, ParseError, ReadError, read_with};
 #[cfg(feature = "persist")]
 pub(crate) use self::toml::from_saved_toml;
 #[cfg(feature = "toml")]
 pub use self::toml::{from_toml, read_toml, to_toml};
-#[cfg(any(feature = "sentinel", feature = "toml"))]
-pub use crate::terms::file::{MAX_FILE_BYTES, ParseError, ReadError, read_with};
-pub use crate::{
-    kinds::{Adaptive, LoadAverage, Policy, Ramp},
-    terms::{Counts, FleetRate, InvalidRule, Origins, Pattern, PatternError, Scope},
+pub use self::{
+    invalid::InvalidRule,
+    pattern::{Pattern, PatternError},
+    policy::Policy,
+    reload::reload_warnings,
+    rule::Rule,
+    scope::{Counts, Origins, Scope},
+    settings::{Adaptive, FleetRate, LoadAverage, Ramp},
+    validate::RuleError,
+    warning::{Warning, WarningKind, warnings},
+};
+pub(crate) use self::{
+    pattern::{Test, parse_network},
+    policy::{Kind, Period, is_bucket},
+    reload::{Succession, successions},
+    rule::Conditions,
+    scope::{INBOUND, MAX_NAME_BYTES, ORIGIN, OVERFLOW, RESOURCE, is_reserved},
+    validate::Validator,
 };

@@ -7,32 +7,70 @@ use std::{
 
 use leapstat::Duration;
 
-use super::{Policy, Rule, Warning, WarningKind};
-use crate::kinds::Limiter;
+use super::{Kind, Period, Policy, Rule, Warning, WarningKind};
+
+/// What a new rule gets from an old one, which is at this position.
+#[derive(Clone, Copy)]
+pub(crate) enum Succession {
+    /// The same state.
+    Keeps(usize),
+    /// State of another shape, which starts with what the old one has counted.
+    Inherits(usize),
+}
+
+/// For each of the `new` rules, what it gets from the `old` ones.
+pub(crate) fn successions(old: &[&Rule], new: &[Rule]) -> Vec<Option<Succession>> {
+    Pairing::new(old, new).successions()
+}
 
 /// Pairs the rules of a new list with those of an old one, each at most once.
-pub(crate) struct Pairing<'a> {
+struct Pairing<'a> {
     new: &'a [Rule],
     /// For each new rule, the position of its old one.
-    pub(crate) partners: Vec<Option<usize>>,
+    partners: Vec<Option<usize>>,
     /// The old rules without a partner, with their positions, in order.
-    pub(crate) left: Vec<(usize, &'a Rule)>,
+    left: Vec<(usize, &'a Rule)>,
 }
 
 impl<'a> Pairing<'a> {
-    /// Pairs each rule with an old one whose state it can take over: one of its name, or one that is
-    /// the same, or one that differs only in its limit.
-    pub(crate) fn by_state(old: impl IntoIterator<Item = &'a Rule>, new: &'a [Rule]) -> Self {
-        let mut pairing = Self {
+    fn new(old: &[&'a Rule], new: &'a [Rule]) -> Self {
+        Self {
             new,
             partners: vec![None; new.len()],
-            left: old.into_iter().enumerate().collect(),
+            left: old.iter().copied().enumerate().collect(),
+        }
+    }
+
+    fn successions(&mut self) -> Vec<Option<Succession>> {
+        let shape = |rule: &'a Rule| (counted(rule), rule.policy().shape(), rule.budget_mark());
+        let conditions = |rule: &'a Rule| (&rule.when, &rule.unless);
+        self.pair(|rule| Some((shape(rule), rule.name()?)));
+        self.pair(|rule| {
+            Some((
+                shape(rule),
+                conditions(rule),
+                rule.policy(),
+                rule.is_shadow(),
+            ))
+        });
+        self.pair(|rule| Some((shape(rule), conditions(rule))));
+        let keepers = self.partners.clone();
+
+        let heritable = |rule: &'a Rule| Some((counted(rule), heritage(rule.policy())?));
+        self.pair(|rule| Some((heritable(rule)?, rule.name()?)));
+        self.pair(|rule| Some((heritable(rule)?, conditions(rule), rule.policy().period())));
+        self.pair(|rule| Some((heritable(rule)?, conditions(rule))));
+
+        let succession = |(keeper, partner): (Option<_>, &Option<_>)| {
+            keeper
+                .map(Succession::Keeps)
+                .or(partner.map(Succession::Inherits))
         };
-        let judged = |rule: &'a Rule| (shape(rule), &rule.when, &rule.unless);
-        pairing.pair(|rule| Some((rule.name()?, shape(rule))));
-        pairing.pair(|rule| Some((judged(rule), rule.policy(), rule.is_shadow())));
-        pairing.pair(|rule| Some(judged(rule)));
-        pairing
+        keepers
+            .into_iter()
+            .zip(&self.partners)
+            .map(succession)
+            .collect()
     }
 
     /// Pairs the rules that are still single and have the same `likeness`, in their order.
@@ -55,16 +93,35 @@ impl<'a> Pairing<'a> {
     }
 }
 
-/// What two rules must have in common for one's state to serve the other.
-fn shape(rule: &Rule) -> impl Hash + Eq {
-    // A shadow breaker has no listeners, so it cannot become a real one.
-    let is_mute = rule.is_shadow() && rule.is_breaker();
+/// Whose calls each state of a rule is for, and what it counts of them.
+fn counted(rule: &Rule) -> impl Hash + Eq {
+    // A shadow breaker has opened unannounced, so it cannot become a real one.
+    let is_mute = rule.is_shadow() && rule.policy().kind() == Kind::Breaker;
     (
-        (rule.scope(), rule.origins(), &rule.per),
-        (rule.only_adds(), rule.counts(), is_mute),
-        Limiter::from(rule.policy()).identity(),
-        rule.budget_mark(),
+        rule.scope(),
+        rule.origins(),
+        &rule.per,
+        rule.counts(),
+        is_mute,
     )
+}
+
+/// The policies among which state of one shape can be carried over to another.
+#[derive(PartialEq, Eq, Hash)]
+enum Heritage {
+    Quota,
+    /// It hands out no quota, so weight from a quota would only stop it.
+    EvenPace,
+    Breaker,
+}
+
+fn heritage(policy: &Policy) -> Option<Heritage> {
+    match policy {
+        Policy::Pace(pace) if pace.burst().is_none() => Some(Heritage::EvenPace),
+        Policy::Rate(_) | Policy::Monthly(_) | Policy::Pace(_) => Some(Heritage::Quota),
+        Policy::Breaker(_) => Some(Heritage::Breaker),
+        _ => None,
+    }
 }
 
 /// Warns of each quota over more than a second that starts afresh when the rules `new` replace
@@ -73,25 +130,25 @@ fn shape(rule: &Rule) -> impl Hash + Eq {
 /// ```
 /// use leapstat_std::{Engine, Rate, Rule, rules};
 ///
-/// let daily = |rate| [Rule::new("report", rate).for_each_origin()];
-/// let engine = Engine::with_rules(daily(Rate::per_day(20)))?;
+/// let quota = |rate, key| [Rule::new("report", rate).per(key)];
+/// let engine = Engine::with_rules(quota(Rate::per_day(20), "user"))?;
 ///
-/// let higher = daily(Rate::per_day(30));
-/// assert!(rules::reload_warnings(&engine.rules(), &higher).is_empty());
-/// let hourly = daily(Rate::per_hour(20));
-/// assert_eq!(rules::reload_warnings(&engine.rules(), &hourly).len(), 1);
+/// let hourly = quota(Rate::per_hour(5), "user");
+/// assert!(rules::reload_warnings(&engine.rules(), &hourly).is_empty());
+/// let by_team = quota(Rate::per_day(20), "team");
+/// assert_eq!(rules::reload_warnings(&engine.rules(), &by_team).len(), 1);
 /// # Ok::<(), rules::RuleError>(())
 /// ```
 #[must_use]
 pub fn reload_warnings<'a>(old: &'a [Rule], new: &'a [Rule]) -> Vec<Warning> {
-    let mut pairing = Pairing::by_state(old, new);
-    let keepers = pairing.partners.clone();
+    let mut pairing = Pairing::new(&Vec::from_iter(old), new);
+    let successions = pairing.successions();
     // Of the rest, find the rules that are edits of old ones, and not new limits.
-    let quota = |rule: &'a Rule| rule.period().map(|_| rule);
+    let quota = |rule: &'a Rule| rule.policy().period().map(|_| rule);
     let callers = |rule: &'a Rule| (rule.scope(), rule.origins(), &rule.per);
     pairing.pair(|rule| quota(rule)?.name());
-    pairing.pair(|rule| Some((callers(quota(rule)?), rule.period(), &rule.when)));
-    pairing.pair(|rule| Some((callers(quota(rule)?), rule.period())));
+    pairing.pair(|rule| Some((callers(rule), rule.policy().period()?, &rule.when)));
+    pairing.pair(|rule| Some((callers(rule), rule.policy().period()?)));
     pairing.pair(|rule| Some((quota(rule)?.scope(), rule.policy())));
     pairing.pair(|rule| Some((callers(quota(rule)?), &rule.when)));
     pairing.pair(|rule| Some((quota(rule)?.policy(), &rule.per, &rule.when)));
@@ -99,17 +156,18 @@ pub fn reload_warnings<'a>(old: &'a [Rule], new: &'a [Rule]) -> Vec<Warning> {
     let warning = |(index, rule): (usize, &Rule)| {
         let before = &old[pairing.partners[index]?];
         let is_kept = match (budget(before), budget(rule)) {
-            (None, None) => keepers[index].is_some(),
+            (None, None) => successions[index].is_some(),
             (old, new) => old == new,
         };
-        if is_kept || before.period() <= Some(Duration::SECOND) {
+        let period = before.policy().period()?;
+        if is_kept || matches!(period, Period::Fixed(length) if length <= Duration::SECOND) {
             return None;
         }
         let number = index + 1;
         let message = format!(
             "rule {number} ({rule}) gives everyone a fresh quota, as it forgets what was spent \
-             under the old one ({before}). A rule keeps its counts when only its limit changes, or \
-             the conditions of one with a `name`"
+             under the old one ({before}). A rule keeps its counts when only its limit or window \
+             changes, or the conditions of one with a `name`"
         );
         Some(Warning::new(WarningKind::FreshQuota, index, message))
     };

@@ -2,10 +2,7 @@
 
 use leapstat::Duration;
 
-use crate::{
-    kinds::{Family, Limiter, Policy},
-    terms::{Counts, Origins, Pattern, Scope},
-};
+use super::{Counts, Origins, Pattern, Policy, RESOURCE, Scope};
 
 /// Keys with the patterns of which one must match, in the order of their names.
 pub(crate) type Conditions = Vec<(String, Vec<Pattern>)>;
@@ -36,6 +33,7 @@ pub struct Rule {
     pub(crate) when: Conditions,
     pub(crate) unless: Conditions,
     counts: Counts,
+    queue: Duration,
     is_shadow: bool,
 }
 
@@ -70,6 +68,7 @@ impl Rule {
             when: Vec::new(),
             unless: Vec::new(),
             counts: Counts::Weight,
+            queue: Duration::ZERO,
             is_shadow: false,
         }
     }
@@ -82,8 +81,7 @@ impl Rule {
 
     /// Applies to each origin separately, and not to calls without one.
     ///
-    /// An origin with a [rule of its own](Self::for_origin) on the same resource is left out. Inbound
-    /// rules, breakers and the remaining rules are three separate groups in this.
+    /// An origin that has a [rule of its own](Self::for_origin) of the same kind and period is left out.
     pub fn for_each_origin(mut self) -> Self {
         self.origins = Origins::Each;
         self
@@ -143,6 +141,12 @@ impl Rule {
         self
     }
 
+    /// Lets a call wait up to `max_wait` for a place under a concurrency limit, fixed or adaptive.
+    pub fn with_queue(mut self, max_wait: impl Into<Duration>) -> Self {
+        self.queue = max_wait.into();
+        self
+    }
+
     /// Keeps its state as if it were enforced, and [counts](crate::Engine::rule_stats) the calls
     /// that it would have refused or delayed, but does neither.
     pub fn shadow(mut self) -> Self {
@@ -162,7 +166,7 @@ impl Rule {
     #[doc(hidden)]
     pub fn named_resources(&self) -> impl Iterator<Item = &str> {
         let conditions = self.when.iter().chain(&self.unless);
-        let on_resource = conditions.filter(|(key, _)| key == crate::terms::RESOURCE);
+        let on_resource = conditions.filter(|(key, _)| key == RESOURCE);
         let patterns = on_resource.flat_map(|(_, patterns)| patterns);
         self.resources()
             .chain(patterns.filter_map(Pattern::exact_text))
@@ -185,6 +189,11 @@ impl Rule {
         self.counts
     }
 
+    /// How long a call may wait in its [queue](Self::with_queue); zero if it has none.
+    pub fn queue(&self) -> Duration {
+        self.queue
+    }
+
     /// Whether it is a [shadow](Self::shadow).
     pub fn is_shadow(&self) -> bool {
         self.is_shadow
@@ -199,22 +208,6 @@ impl Rule {
     /// Whether it takes no part in which rules replace which.
     pub(crate) fn only_adds(&self) -> bool {
         self.keys().next().is_some() || self.policy == Policy::Deny
-    }
-
-    pub(super) fn is_breaker(&self) -> bool {
-        Limiter::from(&self.policy).family() == Family::Breaker
-    }
-
-    /// The time that its limit is for, if it is a rate of any kind.
-    pub(super) fn period(&self) -> Option<Duration> {
-        match &self.policy {
-            Policy::Rate(rate) => Some(rate.window().length()),
-            Policy::Fleet(fleet) => Some(fleet.rate().window().length()),
-            Policy::Pace(pace) => Some(pace.period()),
-            Policy::WarmUp(_) => Some(Duration::SECOND),
-            Policy::Monthly(_) => Some(Limiter::from(&self.policy).memory()),
-            _ => None,
-        }
     }
 
     /// The resources that it applies to.

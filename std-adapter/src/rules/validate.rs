@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use leapstat::Window;
+use leapstat::{Duration, Window};
 
-use super::Rule;
-use crate::{
-    kinds::{Family, Limiter, Policy},
-    stats::is_reserved,
-    terms::{Counts, InvalidRule, MAX_KEYS, MAX_LABEL_BYTES, Origins, Pattern, Scope, require},
+use super::{
+    Counts, InvalidRule, Kind, Origins, Pattern, Policy, Rule, Scope,
+    invalid::{MAX_KEYS, MAX_LABEL_BYTES, require},
+    is_reserved,
 };
 
 /// A list of rules was not put in force, because one of them is invalid.
@@ -96,10 +95,12 @@ impl Rule {
             let can_match = conditions.iter().all(|(_, patterns)| can_match(patterns));
             require(can_match, InvalidRule::EmptyCondition(list))?;
         }
-        let limiter = Limiter::from(self.policy());
-        let can_count = self.counts() == Counts::Weight || limiter.family() == Family::Rate;
+        let kind = self.policy().kind();
+        let can_count = self.counts() == Counts::Weight || kind == Kind::Rate;
         require(can_count, InvalidRule::NothingToCount)?;
-        limiter.validate(self.scope(), self.origins())
+        let can_queue = self.queue() == Duration::ZERO || kind == Kind::Concurrency;
+        require(can_queue, InvalidRule::NothingToQueueFor)?;
+        self.policy().validate(self.scope(), self.origins())
     }
 
     /// The resource that it limits and the one that it watches, where it names them.

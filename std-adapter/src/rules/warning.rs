@@ -4,8 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use leapstat::Pace;
 
-use super::{Policy, Rule, lifting::lifted_limits};
-use crate::terms::{ORIGIN, RESOURCE};
+use super::{ORIGIN, Policy, RESOURCE, Rule};
 
 /// A rule that is valid, but probably does not do what its author expects.
 ///
@@ -21,8 +20,6 @@ pub struct Warning {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum WarningKind {
-    /// A rule for one origin lifts it out of this rule for each origin, which limits something else.
-    LiftedLimit,
     /// A reload forgets what has been spent of this quota.
     FreshQuota,
     /// Its burst is 0, so it has no token for any call.
@@ -65,26 +62,17 @@ impl Display for Warning {
 
 /// What is valid in `rules`, but seldom meant. See also [`reload_warnings`](super::reload_warnings).
 ///
-/// A rule for one origin lifts it out of the rules for each origin, whatever they limit. This warns
-/// of each such rule for which the origin gets none of the same kind and period. It also warns of
-/// a burst of 0, and of a well-known key in the wrong letter case.
+/// It warns of a burst of 0, and of a well-known key in the wrong letter case.
 ///
 /// ```
-/// use leapstat_std::{Policy, Rate, Rule, rules};
+/// use leapstat_std::{Rate, Rule, rules};
 ///
-/// let daily = Rule::new("report", Rate::per_day(20)).for_each_origin();
-/// let two_at_once = Rule::new("report", Policy::Concurrency(2));
-///
-/// let lifts = [daily.clone(), two_at_once.clone().for_origin("acme")];
-/// assert_eq!(rules::warnings(&lifts)[0].kind(), rules::WarningKind::LiftedLimit);
-///
-/// let adds = [daily, two_at_once.when("origin", ["acme"])];
-/// assert!(rules::warnings(&adds).is_empty());
+/// let rule = Rule::new("report", Rate::per_day(20)).when("Method", ["POST"]);
+/// assert_eq!(rules::warnings(&[rule])[0].kind(), rules::WarningKind::UnlikelyName);
 /// ```
 #[must_use]
 pub fn warnings(rules: &[Rule]) -> Vec<Warning> {
-    let mut warnings = lifted_limits(rules);
-    warnings.extend(rules.iter().enumerate().filter_map(empty_bucket));
+    let mut warnings = Vec::from_iter(rules.iter().enumerate().filter_map(empty_bucket));
     warnings.extend(rules.iter().enumerate().filter_map(miscased_key));
     warnings.sort_by_key(Warning::index);
     warnings

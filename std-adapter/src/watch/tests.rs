@@ -209,17 +209,16 @@ fn the_old_rules_stay_through_bad_files_and_panics_until_it_is_dropped() {
 fn each_load_comes_with_its_warnings() {
     let ((_folder, path), (sender, reports)) = (saved(), mpsc::channel());
     let daily = "[[rule]]\nresource = 'a'\neach_origin = true\nrate = '20 a day'\n";
-    let lifting = "[[rule]]\nresource = 'a'\norigin = 'ann'\nconcurrency = 2\n";
-    replace(&path, &[daily, lifting].concat());
+    replace(&path, &[daily, "burst = 0"].concat());
     let _watcher = RuleWatcher::start(&Engine::new(), &path, Duration::ZERO, move |result| {
         let kinds = Vec::from_iter(result.unwrap().warnings().iter().map(|it| it.kind()));
         sender.send(kinds).unwrap();
     });
-    assert_eq!(reports.try_recv().unwrap(), [WarningKind::LiftedLimit]);
+    assert_eq!(reports.try_recv().unwrap(), [WarningKind::EmptyBucket]);
 
     for (more, kinds) in [
-        ("buckets = 24", &[WarningKind::FreshQuota][..]),
-        ("buckets=24", &[]),
+        ("counts = 'calls'", &[WarningKind::FreshQuota][..]),
+        ("counts='calls'", &[]),
     ] {
         replace(&path, &[daily, more].concat());
         assert_eq!(reports.recv_timeout(PATIENCE).unwrap(), kinds);

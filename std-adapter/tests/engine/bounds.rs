@@ -1,8 +1,7 @@
 //! Caps, overflow and eviction.
 
 use leapstat_std::{
-    BreakerPolicy, Duration, Engine, INBOUND, Instant, Metric, OVERFLOW, Pace, PerOriginRate,
-    Policy, Rate, Rule, rules::Ramp,
+    BreakerPolicy, Duration, Engine, INBOUND, Metric, OVERFLOW, Pace, Policy, Rate, Rule,
 };
 
 use crate::Rig;
@@ -21,10 +20,11 @@ fn gets_room_after(rig: &Rig, secs: u64) -> bool {
 }
 
 #[test]
-fn resources_past_the_cap_share_the_overflow_and_its_default_rule() {
+fn resources_past_the_cap_share_statistics_but_not_limits() {
     let rig = one_resource([Rule::by_default(Rate::per_second(3))]);
-    assert_eq!(["a", "b", "c"].map(|name| rig.passes(name, "")), [3, 3, 0]);
-    assert_eq!(rig.minute(rig.stats(OVERFLOW), Metric::Block), 197);
+    assert_eq!(["a", "b", "c"].map(|name| rig.passes(name, "")), [3; 3]);
+    assert_eq!(rig.minute(rig.stats(OVERFLOW), Metric::Block), 194);
+    assert_eq!(rig.minute(Some(rig.inbound_stats()), Metric::Pass), 9);
     assert_eq!(rig.all_stats().count(), 2);
 }
 
@@ -43,7 +43,7 @@ fn a_rule_applies_even_if_its_resource_had_no_room() {
 
 #[test]
 fn the_engines_own_names_count_as_overflow() {
-    let rig = Rig::new([]);
+    let rig = Rig::built(Engine::builder().max_origin_nodes(10), []);
     for name in [INBOUND, OVERFLOW] {
         rig.call(name).origin(OVERFLOW).enter().unwrap().finish();
     }
@@ -93,21 +93,27 @@ fn a_handle_a_call_in_flight_or_a_rule_keeps_a_resource() {
 }
 
 #[test]
-fn a_live_count_in_any_default_rule_keeps_a_resource() {
+fn a_resource_that_enters_or_leaves_the_overflow_keeps_its_default_limits() {
     let breaker = BreakerPolicy::error_count(0).with_min_calls(1);
-    let policies: [Policy; 5] = [
+    let policies: [Policy; 3] = [
         Rate::new(1, HOUR).into(),
         Pace::new(1, HOUR).into(),
-        Ramp::new(100, HOUR).into(),
-        Ramp::new(100, HOUR).paced(Duration::ZERO).into(),
         breaker.with_open_time(HOUR).into(),
     ];
     for rule in policies.map(Rule::by_default) {
         for rule in [rule.clone(), rule.for_each_origin()] {
             let rig = one_resource([rule.clone()]);
-            rig.call("old").origin("a").enter().unwrap().fail();
-            assert!(!gets_room_after(&rig, 3_599), "{rule:?}");
-            assert!(gets_room_after(&rig, 60), "{rule:?}");
+            let fail = |name| {
+                rig.call(name)
+                    .origin("a")
+                    .enter()
+                    .map(|entry| entry.fail())
+                    .is_ok()
+            };
+            assert!(fail("leaves") && fail("enters") && rig.stats("enters").is_none());
+            rig.advance_ms(120_000);
+            assert!(!fail("enters") && !fail("leaves"), "{rule}");
+            assert!(rig.stats("enters").is_some() && rig.stats("leaves").is_none());
         }
     }
 }
@@ -127,59 +133,43 @@ fn origins_past_the_cap_on_nodes_are_still_limited_separately() {
 }
 
 #[test]
-fn origins_past_the_cap_on_limiters_share_some() {
-    let rule = Rule::new("r", Rate::per_second(2)).for_each_origin();
-    let rig = Rig::built(Engine::builder().max_origin_limiters(1), [rule]);
-    assert_eq!(["a", "b"].map(|origin| rig.passes("r", origin)), [2, 2]);
-    assert_eq!(
-        (rig.key_usage().keys(), rig.key_usage().recent_overflows()),
-        (1, 100)
-    );
-
-    rig.advance_ms(2_000);
-    assert_eq!(rig.passes("r", "c"), 2);
-    assert_eq!(
-        rig.key_usage().recent_overflows(),
-        100,
-        "c has the room of a"
-    );
-}
-
-#[test]
-fn the_limiters_of_a_removed_rule_make_room() {
-    let rule = |window| Rule::new("r", Rate::new(2, window)).for_each_origin();
-    let rig = Rig::built(Engine::builder().max_origin_limiters(1), [rule(HOUR)]);
-    assert_eq!(rig.passes("r", "a"), 2);
-    rig.set_rules([rule(HOUR + HOUR)]).unwrap();
-    rig.advance_ms(1_000);
-    assert_eq!(["b", "c"].map(|origin| rig.passes("r", origin)), [2, 2]);
-}
-
-#[test]
-fn a_rate_per_origin_alone_is_bounded_in_the_same_way() {
-    let limit = PerOriginRate::with_capacity(Rate::new(1, HOUR), 1).unwrap();
-    let passes = |secs| {
-        let passes = |origin: &u32| {
-            limit
-                .try_acquire(&origin.to_string(), 1, Instant::from_secs(secs))
-                .is_ok()
-        };
-        (0..10_000).filter(passes).count()
-    };
-    // One has a rate of its own, and the rest share 256.
-    assert_eq!([0, 3_599, 3_600].map(passes), [257, 0, 257]);
-}
-
-#[test]
-fn kept_statistics_of_an_origin_keep_its_resource() {
+fn calls_in_a_second_direction_take_room_too() {
     let rig = one_resource([]);
+    rig.enter("r").unwrap().finish();
+    assert_eq!(rig.passes("r", ""), 100);
+    assert_eq!(
+        [rig.stats("r"), rig.stats(OVERFLOW)].map(|it| rig.minute(it, Metric::Pass)),
+        [1, 100]
+    );
+    rig.set_rules([Rule::new("r", Policy::Concurrency(1))])
+        .unwrap();
+    assert_eq!(rig.passes("r", ""), 100);
+    assert_eq!(rig.minute(rig.stats("r"), Metric::Pass), 101);
+}
+
+#[test]
+fn kept_statistics_of_an_origin_go_on_after_its_resource_was_evicted() {
+    let rig = Rig::built(Engine::builder().max_resources(1).max_origin_nodes(1), []);
     let call = || rig.call("old").origin("a").enter().unwrap().finish();
     call();
     let kept = rig.origin_stats("old", "a");
-    assert!(!gets_room_after(&rig, 600));
+    assert!(gets_room_after(&rig, 600));
+    rig.advance_ms(600_000);
     call();
     assert_eq!(rig.minute(kept, Metric::Pass), 1);
-    assert!(gets_room_after(&rig, 600));
+}
+
+#[test]
+fn an_engine_that_is_dropped_lets_go_of_everything_but_what_its_calls_need() {
+    let watching = Rule::inbound(Policy::Related(
+        "r".into(),
+        leapstat_std::Threshold::InFlight(9),
+    ));
+    let Rig { engine, clock } = Rig::new([watching, Rule::inbound(Policy::Concurrency(9))]);
+    let entry = engine.call("r").inbound().enter().unwrap();
+    drop(engine);
+    entry.finish();
+    assert_eq!(std::sync::Arc::strong_count(&clock), 1);
 }
 
 #[test]

@@ -2,15 +2,13 @@
 
 use std::{panic, thread};
 
-use leapstat_std::{
-    Admission, BreakerPolicy, Duration, Engine, Metric, Pace, Policy, Rate, Rule, Statistics,
-};
+use leapstat_std::{BreakerPolicy, Duration, Engine, Metric, Pace, Policy, Rate, Rule, Statistics};
 
 use crate::Rig;
 
 #[test]
 fn a_call_counts_on_its_resource_its_origin_and_if_inbound_the_total() {
-    let rig = Rig::new([]);
+    let rig = Rig::built(Engine::builder().max_origin_nodes(10), []);
     let entry = rig.call("r").origin("a").inbound().weighing(3).enter();
     rig.advance_ms(7);
     entry.unwrap().fail();
@@ -24,7 +22,18 @@ fn a_call_counts_on_its_resource_its_origin_and_if_inbound_the_total() {
     assert_eq!(counts(rig.origin_stats("r", "a")), [3, 3, 7_000]);
     assert_eq!(counts(rig.origin_stats("r", "b")), [1, 0, 0]);
     assert_eq!(counts(Some(rig.inbound_stats())), [3, 3, 7_000]);
+    assert_eq!(
+        counts(rig.stats("r").map(leapstat_std::Stats::inbound)),
+        [3, 3, 7_000]
+    );
     assert!(rig.stats("other").is_none() && rig.origin_stats("r", "c").is_none());
+}
+
+#[test]
+fn statistics_by_origin_are_kept_only_when_asked_for() {
+    let rig = Rig::new([]);
+    rig.call("r").origin("a").enter().unwrap().finish();
+    assert_eq!(rig.all_origin_stats().count(), 0);
 }
 
 #[test]
@@ -75,17 +84,19 @@ fn an_abandoned_call_is_no_result() {
 }
 
 #[test]
-fn enter_refuses_what_reserve_lets_wait() {
+fn enter_refuses_a_call_that_would_have_to_wait() {
     let rig = Rig::new([Rule::new("r", Pace::per_second(10))]);
     rig.enter("r").unwrap().finish();
-    assert!(rig.enter("r").is_err());
-    let impatient = rig.call("r").within(std::time::Duration::from_millis(99));
-    assert!(impatient.reserve().is_err());
-
-    let Ok(Admission::Wait(waiting)) = rig.call("r").reserve() else {
-        panic!("the second turn is 100 ms away");
+    assert_eq!(
+        rig.enter("r").unwrap_err().retry_after(),
+        Some(Duration::from_millis(100))
+    );
+    let within = |millis| {
+        rig.call("r")
+            .within(Duration::from_millis(millis))
+            .enter_blocking()
     };
-    assert_eq!(waiting.remaining(), Duration::from_millis(100));
+    assert!(within(99).is_err() && within(100).is_ok());
 }
 
 #[test]
@@ -102,7 +113,7 @@ fn a_blocking_call_starts_no_sooner_than_its_turn() {
 
 #[cfg(feature = "tokio")]
 #[tokio::test(start_paused = true)]
-async fn dropping_a_waiting_future_gives_back_its_place_and_its_turn() {
+async fn dropping_a_waiting_future_leaves_its_turn_to_the_next() {
     let rig = Rig::new([
         Rule::new("r", Policy::Concurrency(1)),
         Rule::new("r", Pace::per_second(2)),
@@ -112,7 +123,7 @@ async fn dropping_a_waiting_future_gives_back_its_place_and_its_turn() {
     let cancelled = tokio::time::timeout(patience, rig.call("r").enter_async());
     assert!(cancelled.await.is_err());
 
-    let spawned = tokio::spawn(rig.call("r").enter_async());
+    let spawned = tokio::spawn(async move { rig.call("r").enter_async().await });
     assert!(spawned.await.unwrap().is_ok());
 }
 
@@ -123,5 +134,4 @@ fn the_engine_and_its_entries_can_cross_threads() {
     crosses::<leapstat_std::Resource>();
     crosses::<leapstat_std::Stats>();
     crosses::<leapstat_std::Entry<'static>>();
-    crosses::<leapstat_std::Admission<'static>>();
 }

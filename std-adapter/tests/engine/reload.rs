@@ -86,12 +86,41 @@ fn an_unchanged_rule_keeps_its_own_count_when_a_similar_one_is_added() {
 }
 
 #[test]
-fn a_rule_with_another_window_starts_afresh() {
-    let rig = Rig::new([rate(10)]);
-    assert_eq!(rig.passes("r", ""), 10);
-    let per_minute = Rate::new(10, Duration::from_secs(60));
-    rig.set_rules([Rule::new("r", per_minute)]).unwrap();
-    assert_eq!(rig.passes("r", ""), 10);
+fn a_quota_of_any_shape_carries_its_count_over_to_any_other() {
+    let day = Duration::from_secs(86_400);
+    let shapes: [Policy; 6] = [
+        Rate::per_day(50).into(),
+        Rate::per_hour(50).into(),
+        Rate::over(50, leapstat_std::Window::new(day, 24)).into(),
+        Rate::over(50, leapstat_std::Window::new(day, 1))
+            .strict()
+            .into(),
+        Rate::per_day(50).with_burst(50).into(),
+        Policy::Monthly(50),
+    ];
+    let audiences: [fn(Policy) -> Rule; 3] = [
+        |it| Rule::new("r", it),
+        |it| Rule::inbound(it).for_each_origin(),
+        Rule::by_default,
+    ];
+    for (old, new) in shapes
+        .iter()
+        .flat_map(|old| shapes.iter().map(move |new| (old, new)))
+    {
+        for rule in audiences {
+            let rig = Rig::new([rule(old.clone())]);
+            rig.call("r")
+                .origin("a")
+                .inbound()
+                .weighing(30)
+                .enter()
+                .unwrap()
+                .finish();
+            rig.advance_ms(1_000);
+            rig.set_rules([rule(new.clone())]).unwrap();
+            assert_eq!(rig.passes("r", "a"), 20, "from {old} to {new}");
+        }
+    }
 }
 
 #[test]
@@ -174,8 +203,8 @@ fn origins_keep_their_counts_while_the_rules_beside_theirs_come_and_go() {
     let rig = Rig::new([per(4, 10), per(10, 1_000)]);
     assert_eq!(rig.passes("r", "a"), 4);
     rig.set_rules([per(5, 20), per(10, 1_000)]).unwrap();
-    assert_eq!(rig.passes("r", "a"), 5);
+    assert_eq!(rig.passes("r", "a"), 1);
     rig.set_rules([per(11, 1_000)]).unwrap();
     rig.advance_ms(30_000);
-    assert_eq!([rig.passes("r", "b"), rig.passes("r", "a")], [11, 2]);
+    assert_eq!([rig.passes("r", "b"), rig.passes("r", "a")], [11, 6]);
 }

@@ -17,9 +17,11 @@ fn a_refusal_names_the_first_rule_and_the_latest_retry() {
         Rule::new("r", Rate::over(1, Window::new(DAY, 24))),
     ]);
     rig.enter("r").unwrap().finish();
-    for call in [rig.call("r"), rig.call("r").prioritized()] {
-        let refusal = call.reserve().unwrap_err();
-        assert_eq!((refusal.rule(), refusal.retry()), (1, Retry::After(DAY)));
+    // A prioritized call can wait for the last half second.
+    let sooner = Duration::from_micros(DAY.as_micros() - 499_999);
+    for (call, retry) in [(rig.call("r"), DAY), (rig.call("r").prioritized(), sooner)] {
+        let refusal = call.enter_blocking().unwrap_err();
+        assert_eq!((refusal.rule(), refusal.retry()), (1, Retry::After(retry)));
     }
 }
 
@@ -45,7 +47,7 @@ fn a_borrower_that_another_rule_refuses_shuts_nobody_out() {
     ]);
     rig.enter("r").unwrap().finish();
     let borrower = rig.call("r").origin("banned").weighing(2).prioritized();
-    assert!(borrower.reserve().is_err());
+    assert!(borrower.enter_blocking().is_err());
     assert!(rig.enter("r").is_ok());
 }
 
@@ -100,7 +102,7 @@ fn inbound_rules_span_resources_come_first_and_never_wait() {
             .call(name)
             .inbound()
             .prioritized()
-            .reserve()
+            .enter_blocking()
             .unwrap_err();
         assert_eq!((refusal.reason(), refusal.rule()), (Reason::Overload, 1));
     }

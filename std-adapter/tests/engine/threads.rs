@@ -86,14 +86,16 @@ fn a_resource_created_during_a_reload_gets_the_new_rules() {
 
 #[test]
 fn the_gauge_is_right_when_contended_entries_end_on_other_threads() {
-    let (rig, (sender, entries)) = (Rig::new([]), mpsc::channel());
-    // Each call is on a new thread, which is contention enough to bring out the stripes.
-    for _ in 0..200 {
+    let rig = Rig::built(leapstat_std::Engine::builder().max_origin_nodes(1), []);
+    let (sender, entries) = mpsc::channel();
+    // Every other call is on a new thread, which is contention enough to bring out the stripes.
+    for _ in 0..100 {
         let enter = || {
             sender
                 .send(rig.call("r").origin("a").inbound().enter())
                 .unwrap();
         };
+        enter();
         thread::scope(|scope| drop(scope.spawn(enter)));
     }
     assert_eq!(rig.in_flight("r"), 200);

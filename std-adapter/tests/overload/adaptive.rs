@@ -35,8 +35,8 @@ async fn overload(engine: &Engine) -> Vec<u128> {
 
 #[tokio::test(start_paused = true)]
 async fn a_pool_stays_busy_and_quick_with_or_without_a_queue() {
-    let queued = Adaptive::new().with_max_wait(Duration::from_millis(100));
-    for rule in [Rule::new("r", Adaptive::new()), Rule::inbound(queued)] {
+    let queued = Rule::inbound(Adaptive::new()).with_queue(Duration::from_millis(100));
+    for rule in [Rule::new("r", Adaptive::new()), queued] {
         let times = overload(&engine([rule])).await;
         assert!(times.len() > 2_500 * 95 / 100, "{}", times.len());
         assert!(times[times.len() * 95 / 100] < 3 * 32);

@@ -20,18 +20,16 @@ fn each_is_read_and_written() {
         ("concurrency = 'Adaptive'", Adaptive::new().into()),
         (
             "concurrency = 'adaptive'; floor = 4; ceiling = 64; max_wait = '1s'",
-            bounded.with_max_wait(Duration::SECOND).into(),
+            bounded.into(),
         ),
-        (
-            "concurrency = 8; max_wait = '1s'",
-            Policy::QueuedConcurrency(8, Duration::SECOND),
-        ),
+        ("concurrency = 8; max_wait = '1s'", Policy::Concurrency(8)),
         ("concurrency = 8; max_wait = '0s'", Policy::Concurrency(8)),
         ("cpu = '80%'", Policy::Cpu(Ratio::percent(80))),
         ("load = 4", Policy::Load(LoadAverage::new(4.))),
         ("load = 1_000.25", Policy::Load(LoadAverage::new(1_000.25))),
     ] {
-        let rules = [Rule::inbound(policy)];
+        let queue = Duration::from_secs(keys.ends_with("'1s'").into());
+        let rules = [Rule::inbound(policy).with_queue(queue)];
         assert_eq!(read(keys).unwrap(), rules);
         assert_eq!(from_toml(&to_toml(&rules)).unwrap(), rules);
     }

@@ -17,7 +17,7 @@ use crate::paused::{engine, ms};
 #[tokio::test(start_paused = true)]
 async fn the_pool_serves_callers_who_are_still_there() {
     let engine = engine([
-        Rule::inbound(Adaptive::new().with_max_wait(ms(100).into())),
+        Rule::inbound(Adaptive::new()).with_queue(ms(100)),
         Rule::inbound(Rate::per_minute(50)).when("method", ["POST"]),
     ]);
     let workers = Arc::new(Semaphore::new(8));

@@ -1,7 +1,7 @@
 //! Calls that wait for a place.
 
 use futures_util::{FutureExt, future::join_all};
-use leapstat_std::{CallBuilder, Duration, Engine, Policy, Reason, Retry, Rule, Statistics};
+use leapstat_std::{CallBuilder, Engine, Policy, Reason, Retry, Rule, Statistics};
 use tokio::{
     task::JoinSet,
     time::{sleep, timeout},
@@ -9,8 +9,8 @@ use tokio::{
 
 use crate::paused::{engine, ms};
 
-fn places(limit: u32, max_wait: u64) -> Policy {
-    Policy::QueuedConcurrency(limit, Duration::from_millis(max_wait))
+fn places(limit: u32, max_wait: u64) -> Rule {
+    Rule::new("r", Policy::Concurrency(limit)).with_queue(ms(max_wait))
 }
 
 /// When a call of 100 ms starts.
@@ -24,8 +24,8 @@ async fn start(engine: &Engine, call: CallBuilder<'_, '_>) -> Option<u64> {
 #[tokio::test(start_paused = true)]
 async fn a_burst_is_served_in_order_until_the_wait_is_over() {
     for rule in [
-        Rule::new("r", places(1, 250)),
-        Rule::inbound(places(1, 250)),
+        places(1, 250),
+        Rule::inbound(Policy::Concurrency(1)).with_queue(ms(250)),
     ] {
         let engine = engine([rule]);
         let starts = join_all((0..4).map(|_| start(&engine, engine.call("r").inbound()))).await;
@@ -35,7 +35,7 @@ async fn a_burst_is_served_in_order_until_the_wait_is_over() {
 
 #[tokio::test(start_paused = true)]
 async fn prioritized_calls_go_first() {
-    let engine = engine([Rule::new("r", places(1, 1_000))]);
+    let engine = engine([places(1, 1_000)]);
     let (plain, urgent) = (|| engine.call("r"), || engine.call("r").prioritized());
     let calls = [plain(), plain(), urgent(), urgent()].map(|call| start(&engine, call));
     assert_eq!(join_all(calls).await, [0, 300, 100, 200].map(Some));
@@ -43,13 +43,12 @@ async fn prioritized_calls_go_first() {
 
 #[tokio::test(start_paused = true)]
 async fn no_call_passes_the_line_and_one_that_leaves_it_wastes_nothing() {
-    let engine = engine([Rule::new("r", places(1, 1_000))]);
+    let engine = engine([places(1, 1_000)]);
     let running = engine.enter("r").unwrap();
     let [mut first, mut second] = [(); 2].map(|()| Box::pin(engine.call("r").enter_async()));
     assert!((&mut first).now_or_never().is_none() && (&mut second).now_or_never().is_none());
     running.finish();
     assert_eq!(engine.enter("r").unwrap_err().retry(), Retry::Unknown);
-    assert!(engine.call("r").reserve().is_err());
     drop(first);
     assert!(second.await.is_ok());
     assert_eq!(engine.now().as_millis(), 0);
@@ -57,11 +56,11 @@ async fn no_call_passes_the_line_and_one_that_leaves_it_wastes_nothing() {
 
 #[tokio::test(start_paused = true)]
 async fn a_full_line_refuses_all_but_prioritized_and_patient_calls() {
-    let engine = engine([Rule::new("r", places(1, 1_000))]);
+    let engine = engine([places(1, 1_000)]);
     let _running = engine.enter("r").unwrap();
     let mut waiting = Vec::new();
-    let mut join = |call: CallBuilder<'static, 'static>| {
-        let mut call = Box::pin(tokio::task::unconstrained(call.enter_async()));
+    let mut join = |call| {
+        let mut call = Box::pin(tokio::task::unconstrained(CallBuilder::enter_async(call)));
         let answer = (&mut call).now_or_never();
         waiting.push(call);
         answer.map(|answer| answer.unwrap_err().reason())
@@ -80,7 +79,7 @@ async fn a_full_line_refuses_all_but_prioritized_and_patient_calls() {
 /// In order of arrival, each call would start after 950 ms or more, and none would end in time.
 #[tokio::test(start_paused = true)]
 async fn under_lasting_overload_places_go_to_callers_who_will_stay() {
-    let (engine, mut calls) = (engine([Rule::new("r", places(10, 1_000))]), JoinSet::new());
+    let (engine, mut calls) = (engine([places(10, 1_000)]), JoinSet::new());
     for number in 0..6_000 {
         let engine = engine.clone();
         let is_prioritized = number % 5 == 0;

@@ -1,6 +1,6 @@
 //! An operator's view and commands.
 
-use leapstat_std::{BreakerPolicy, BreakerState, ControlError, Engine, Pace, Policy, Rate, Rule};
+use leapstat_std::{BreakerPolicy, BreakerState, ControlError, Pace, Policy, Rate, Rule};
 
 use crate::{Rig, passes};
 
@@ -79,18 +79,16 @@ fn a_command_that_cannot_work_says_why() {
         Rule::new("r", Rate::per_day(1)).per("k").named("rate"),
         Rule::new("r", Policy::Concurrency(1)).named("places"),
     ];
-    let rig = Rig::built(Engine::builder().max_origin_limiters(0), rules);
+    let rig = Rig::new(rules);
     let errors = [
         rig.rule("missing").reset(&[]),
         rig.rule("rate").reset(&[]),
-        rig.rule("rate").reset(&[("k", "1")]),
         rig.rule("rate").hold_open(&[("k", "1")]),
         rig.rule("places").reset(&[]),
     ];
     let expected = [
         ControlError::NoSuchRule("missing".into()),
         ControlError::MissingKey("k".into()),
-        ControlError::Shared,
         ControlError::WrongKind,
         ControlError::WrongKind,
     ];

@@ -20,20 +20,15 @@ fn sample_rules() -> [Rule; 6] {
     ]
 }
 
-/// Its cap leaves `cat` in a shared row.
+/// In the file of version 1, `cat` is in a row that it shares with other keys.
 fn sample() -> Process {
-    let process = Process::start(
-        Engine::builder().max_origin_limiters(5),
-        START,
-        sample_rules(),
-    );
+    let process = Process::new(sample_rules());
     spend(process.call("one"), 400);
     spend(process.call("tenants").keys(&[("tenant", "acme")]), 30);
     spend(process.call("other"), 1_500);
     process.call("bank").origin("ann").enter().unwrap().fail();
     spend(process.call("third").origin("bob"), 1);
     spend(process.call("third").origin("cat"), 2);
-    assert_eq!(process.key_usage().recent_overflows(), 1);
     process
 }
 
@@ -59,11 +54,44 @@ fn check_sample(saved: Option<SavedState>) {
     assert_eq!(left, [600, 500, 0, 2, 1]);
 }
 
+fn frozen(version: u32) -> Option<SavedState> {
+    SavedState::read(format!(
+        "{}/tests/restart/version-{version}.bin",
+        env!("CARGO_MANIFEST_DIR")
+    ))
+    .unwrap()
+}
+
 #[test]
-fn a_file_of_version_1_opens_whole() {
-    check_sample(Some(sample().saved()));
-    let frozen = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/restart/version-1.bin");
-    check_sample(SavedState::read(frozen).unwrap());
+fn a_file_of_each_version_opens_whole() {
+    [Some(sample().saved()), frozen(1), frozen(2)]
+        .into_iter()
+        .for_each(check_sample);
+}
+
+#[test]
+fn a_quota_of_version_1_stays_spent_under_a_rule_that_now_asks_for_its_two_buckets() {
+    let buckets = Rate::over(
+        1_000,
+        leapstat_std::Window::new(Duration::from_secs(86_400), 2),
+    );
+    let process = Process::start(
+        Engine::builder().restore(frozen(1)),
+        START,
+        [Rule::new("one", buckets)],
+    );
+    assert_eq!(passes(process.call("one")), 600);
+}
+
+/// The file has 2,000 origins that have each spent 1 of 2, and rows for only some 1,200 of them.
+#[test]
+fn the_keys_that_had_lost_their_rows_in_a_file_of_version_2_stay_spent() {
+    let rule = Rule::new("flooded", Rate::per_day(2)).for_each_origin();
+    let process = Process::start(Engine::builder().restore(frozen(2)), START, [rule]);
+    let left = Vec::from_iter(
+        (0..2_000).map(|key| passes(process.call("flooded").origin(&key.to_string()))),
+    );
+    assert!(left.iter().all(|&left| left == 1));
 }
 
 #[test]
@@ -141,4 +169,21 @@ fn a_save_replaces_the_file_in_one_step_and_keeps_it_private() {
     let mode = fs::metadata(process.path()).unwrap().permissions().mode();
     let files = fs::read_dir(process.folder.path()).unwrap().count();
     assert_eq!((&*text, mode & 0o077, files), ("old", 0, 1));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_save_replaces_the_target_of_a_symbolic_link() {
+    let (process, volume) = (sample(), tempfile::TempDir::new().unwrap());
+    let middle = process.folder.path().join("middle");
+    std::os::unix::fs::symlink("middle", process.path()).unwrap();
+    std::os::unix::fs::symlink(volume.path().join("quotas"), &middle).unwrap();
+    for _ in 0..2 {
+        process.saved();
+        assert!(process.path().is_symlink() && middle.is_symlink());
+        check_sample(SavedState::read(volume.path().join("quotas")).unwrap());
+    }
+    fs::remove_file(&middle).unwrap();
+    std::os::unix::fs::symlink("state", &middle).unwrap();
+    assert!(process.save(process.path()).is_err());
 }

@@ -1,13 +1,8 @@
 //! What is kept.
 
-use std::{
-    sync::{Arc, Mutex},
-    thread,
-};
+use std::thread;
 
-use leapstat_std::{
-    BreakerPolicy, BreakerState, Duration, Engine, Instant, Pace, Policy, Rate, Reason, Rule,
-};
+use leapstat_std::{BreakerPolicy, Duration, Engine, Instant, Pace, Policy, Rate, Reason, Rule};
 
 use crate::{Process, START, passes, spend};
 
@@ -42,13 +37,13 @@ fn a_quota_with_400_of_1000_used_admits_600_wherever_its_state_lies() {
             .iter()
             .flat_map(|scope| audiences.map(|audience| audience(scope(policy.clone()))))
         {
-            let call = |engine: &Engine| {
+            fn call(engine: &Engine) -> leapstat_std::CallBuilder<'static, '_> {
                 engine
                     .call("r")
                     .inbound()
                     .origin("ann")
                     .keys(&[("tenant", "acme")])
-            };
+            }
             let first = Process::new([rule.clone()]);
             spend(call(&first), 400);
             assert_eq!(passes(call(&first.restart().restart())), 600, "{rule}");
@@ -92,10 +87,10 @@ fn changed_rules_keep_what_a_reload_would() {
     let hourly = Rule::new("r", Rate::per_hour(500)).for_each_origin();
     let changes = [
         (vec![daily(1_200)], 800),
-        (vec![hourly.clone()], 500),
+        (vec![hourly.clone()], 100),
         (
             vec![Rule::new("other", Rate::per_second(1)), hourly, daily(700)],
-            300,
+            100,
         ),
     ];
     for (rules, left) in changes {
@@ -116,10 +111,7 @@ fn changed_rules_keep_what_a_reload_would() {
 #[test]
 fn rules_that_came_in_different_reloads_are_all_kept() {
     let monthly = Rule::new("r", Policy::Monthly(50)).for_each_origin();
-    let first = Process::new([
-        Rule::new("r", Rate::per_hour(99)).for_each_origin(),
-        daily(100),
-    ]);
+    let first = Process::new([daily(100)]);
     spend(first.call("r").origin("ann"), 60);
     first.set_rules([monthly, daily(100)]).unwrap();
     spend(first.call("r").origin("ann"), 5);
@@ -178,20 +170,10 @@ fn open_and_held_breakers_stay_so() {
     spend(first.call("r").origin("bob"), 1);
     first.rule("held").hold_open(&[]).unwrap();
 
-    let changes = Arc::new(Mutex::new(Vec::new()));
-    let log = changes.clone();
-    let builder = Engine::builder()
-        .restore(first.saved())
-        .on_breaker_change(move |change| {
-            log.lock().unwrap().push((
-                format!("{} {:?}", change.resource(), change.origin()),
-                change.to(),
-            ));
-        });
-    let next = Process::start(builder, START + Duration::from_secs(20), rules);
-    assert_eq!(
-        *changes.lock().unwrap(),
-        [("r Some(\"ann\")".into(), BreakerState::Open)]
+    let next = Process::start(
+        Engine::builder().restore(first.saved()),
+        START + Duration::from_secs(20),
+        rules,
     );
     (0..1_000).for_each(|index| spend(next.call("r").origin(&index.to_string()), 1));
     let refusal = next.call("r").origin("ann").enter().unwrap_err();
@@ -203,14 +185,14 @@ fn open_and_held_breakers_stay_so() {
 #[test]
 fn keys_past_the_cap_get_no_fresh_quota() {
     let capped = |most| Engine::builder().max_origin_limiters(most);
-    let first = Process::start(capped(50), START, [daily(1)]);
+    let first = Process::start(capped(1), START, [daily(1)]);
     let passing = |engine: &Engine| {
-        (0..300)
+        (0..2_000)
             .filter(|index| engine.call("r").origin(&index.to_string()).enter().is_ok())
             .count()
     };
-    assert!(passing(&first) > 280);
-    for builder in [capped(50), capped(5), Engine::builder()] {
+    assert!(passing(&first) > 1_950 && first.key_usage().keys() <= 1_024);
+    for builder in [capped(1), capped(5_000), Engine::builder()] {
         assert_eq!(
             passing(&Process::start(
                 builder.restore(first.saved()),
@@ -244,6 +226,6 @@ fn a_save_among_calls_has_all_that_was_counted_before_it() {
 fn what_has_expired_takes_no_room() {
     let first = Process::new([daily(9)]);
     (0..1_000).for_each(|key| spend(first.call("r").origin(&key.to_string()), 1));
-    first.clock.advance(DAY);
+    first.clock.advance(DAY + Duration::from_secs(200));
     assert_eq!(first.restart().key_usage().keys(), 0);
 }

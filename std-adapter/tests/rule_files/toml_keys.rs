@@ -60,8 +60,8 @@ fn version_1_keeps_its_meaning() {
             .when("path", [Pattern::regex(r".*\.php").unwrap(), "*".into()])
             .when("query:debug", [Pattern::prefix("")]),
         Rule::inbound(FleetRate::per_month(30_000, 500)).per("tenant"),
-        Rule::new("db", adaptive.with_max_wait(Duration::from_millis(50))),
-        Rule::new("export", Policy::QueuedConcurrency(2, secs(60))),
+        Rule::new("db", adaptive).with_queue(Duration::from_millis(50)),
+        Rule::new("export", Policy::Concurrency(2)).with_queue(secs(60)),
         Rule::inbound(Policy::Cpu(Ratio::percent(80))),
         Rule::inbound(Policy::Load(LoadAverage::new(7.5))),
     ];

@@ -50,7 +50,6 @@ fn policies(limit: u32, time: Duration, window: Window) -> Vec<Policy> {
             .into(),
         Policy::Monthly(limit),
         Policy::Deny,
-        Policy::QueuedConcurrency(limit, time.max(Duration::from_micros(1))),
         Adaptive::new()
             .with_floor(limit.max(1))
             .with_ceiling(u32::MAX)
@@ -58,7 +57,6 @@ fn policies(limit: u32, time: Duration, window: Window) -> Vec<Policy> {
         Adaptive::new()
             .with_floor(1)
             .with_ceiling(limit.max(1))
-            .with_max_wait(time)
             .into(),
         Policy::Cpu(ratio),
         Policy::Load(LoadAverage::new(f64::from(limit) / 1_000.)),
@@ -81,7 +79,12 @@ fn every_policy_with_ordinary_and_extreme_settings() {
             let policies = windows()
                 .into_iter()
                 .flat_map(|window| policies(limit, time, window));
-            let rules: Vec<_> = policies.map(|policy| Rule::new("r", policy)).collect();
+            let queued = [Policy::Concurrency(limit), Adaptive::new().into()];
+            let queued = queued.map(|policy| Rule::new("r", policy).with_queue(time));
+            let rules: Vec<_> = policies
+                .map(|policy| Rule::new("r", policy))
+                .chain(queued)
+                .collect();
             assert_round_trip(&rules);
         }
     }

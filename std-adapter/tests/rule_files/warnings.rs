@@ -31,62 +31,51 @@ fn admitted(engine: &Engine) -> usize {
 }
 
 #[test]
-fn a_limit_that_an_origin_loses_in_any_scope() {
+fn a_rule_for_one_origin_lifts_it_only_out_of_its_like_and_needs_no_warning() {
     let scopes = ["resource = 'r'", "default = true", "inbound = true"];
-    let mut warned = 0;
-    for (each, own) in scopes.iter().flat_map(|each| scopes.map(|own| (each, own))) {
-        for own_keys in [
-            "origin = 'acme'; concurrency = 2",
-            "origin = 'acme'; rate = '100/s'",
-            "origin = 'acme'; error_count = 3",
-            "origin = 'acme'; concurrency = 2; shadow = true",
-            "origin = 'acme'; concurrency = 2; when = { plan = 'free' }",
-            "when = { origin = 'acme' }; concurrency = 2",
+    for (each, own) in scopes
+        .iter()
+        .flat_map(|each| scopes.map(|own| (*each, own)))
+    {
+        for (own_keys, is_like) in [
+            ("origin = 'acme'; rate = '500/d'", true),
+            ("origin = 'acme'; rate = '500/d'; buckets = 24", true),
+            ("origin = 'acme'; rate = '500 a month'", false),
+            ("origin = 'acme'; rate = '100/s'", false),
+            (
+                "origin = 'acme'; rate = '500/d'; counts = 'failures'",
+                false,
+            ),
+            ("origin = 'acme'; concurrency = 2", false),
+            ("origin = 'acme'; error_count = 3", false),
+            ("origin = 'acme'; rate = '500/d'; shadow = true", false),
+            (
+                "origin = 'acme'; rate = '500/d'; when = { plan = 'free' }",
+                false,
+            ),
+            ("when = { origin = 'acme' }; rate = '500/d'", false),
         ] {
             let text = format!("{each}; each_origin = true; rate = '20/d' & {own}; {own_keys}");
-            let rules = parse(&text);
-            let is_lifted = admitted(&engine(&rules)) > 20;
-            let warnings = rules::warnings(&rules);
-            assert_eq!(warnings.len(), usize::from(is_lifted), "{text}");
-            warned += warnings.len();
+            let (rules, is_inbound) = (parse(&text), |scope| scope == scopes[2]);
+            let is_lifted = is_like && is_inbound(each) == is_inbound(own);
+            assert_eq!(
+                admitted(&engine(&rules)),
+                if is_lifted { 30 } else { 20 },
+                "{text}"
+            );
+            assert_eq!(rules::warnings(&rules), [], "{text}");
         }
     }
-    assert_eq!(warned, 11);
 }
 
 #[test]
-fn a_limit_that_an_origin_only_exchanges_is_no_warning() {
-    let daily = "resource = 'r'; each_origin = true; rate = '20/d'";
-    let places = "inbound = true; each_origin = true; concurrency = 2 & \
-        inbound = true; origin = 'acme'; concurrency = 'adaptive'";
-    assert_eq!(rules::warnings(&parse(places)), []);
-    for own in [
-        "resource = 'r'; origin = 'acme'; rate = '500/d'; buckets = 24",
-        "resource = 'r'; origin = 'acme'; concurrency = 2 & \
-         resource = 'r'; origin = 'acme'; rate = '500/d'",
-        "default = true; origin = 'acme'; concurrency = 2 & \
-         resource = 'r'; origin = 'acme'; rate = '500/d'",
-        "resource = 'elsewhere'; origin = 'acme'; concurrency = 2",
-    ] {
-        assert_eq!(rules::warnings(&parse(&format!("{daily} & {own}"))), []);
-    }
-}
-
-#[test]
-fn the_warning_of_a_lost_limit_names_both_rules_and_the_cure() {
-    let warnings = rules::warnings(&parse(
-        "resource = 'r'; origin = 'acme'; concurrency = 2 & \
-         resource = 'r'; each_origin = true; rate = '20/d' & \
-         resource = 'r'; origin = 'bolt'; rate = '5/s'",
+fn raising_one_origins_daily_quota_leaves_its_limit_per_second() {
+    let each = "resource = 'r'; each_origin = true";
+    let own = "resource = 'r'; origin = 'acme'; rate = '500/d'";
+    let rules = parse(&format!(
+        "{each}; rate = '2/d' & {each}; rate = '10/s' & {own}"
     ));
-    assert_eq!(warnings[0].kind(), WarningKind::LiftedLimit);
-    assert_eq!(warnings[0].index(), 1);
-    assert_eq!(
-        warnings[0].to_string(),
-        "rule 2 (\"r\" from each origin: at most 20 per day) does not limit \"acme\" (and 1 more): \
-         rule 1 names that origin, which lifts it out of `each_origin` rules of every kind and \
-         period. To add a limit instead, replace `origin` with `when = { origin = \"acme\" }`"
-    );
+    assert_eq!(admitted(&engine(&rules)), 10);
 }
 
 #[test]
@@ -158,7 +147,7 @@ fn a_reload_that_gives_a_fresh_quota() {
             warned += warnings.len();
         }
     }
-    assert_eq!(warned, 18);
+    assert_eq!(warned, 10);
 }
 
 #[test]
@@ -192,14 +181,13 @@ fn a_fleet_rule_starts_afresh_when_its_budget_goes_by_another_name() {
 
 #[test]
 fn warnings_quote_names_safely() {
-    use leapstat_std::{Policy, Rate};
+    use leapstat_std::{Duration, Pace, Rate};
 
     for name in HOSTILE_NAMES {
-        let each = |rate| Rule::new(name, rate).for_each_origin().named(name);
-        let own = Rule::new(name, Policy::Concurrency(1)).for_origin(name);
-        let new = [each(Rate::per_hour(1)), own];
-        let reload = rules::reload_warnings(&[each(Rate::per_day(1))], &new);
-        for warnings in [rules::warnings(&new), reload] {
+        let old = Rule::new(name, Rate::per_day(1)).named(name);
+        let empty = Pace::new(1, Duration::from_secs(60)).with_burst(0);
+        let new = [Rule::new(name, empty).for_origin(name).named(name)];
+        for warnings in [rules::warnings(&new), rules::reload_warnings(&[old], &new)] {
             assert_safe_on_a_terminal(&warnings[0].to_string());
         }
     }

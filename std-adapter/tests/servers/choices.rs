@@ -68,7 +68,7 @@ async fn only_a_servers_requests_are_inbound() {
 }
 
 async fn origin(proxies: usize, peer: Option<&str>, forwarded: &[&[u8]]) -> String {
-    let rig = Rig::new([]);
+    let rig = Rig::built(leapstat_std::Engine::builder().max_origin_nodes(1), []);
     let mut request = get("/");
     if let Some(peer) = peer {
         let peer: SocketAddr = peer.parse().unwrap();

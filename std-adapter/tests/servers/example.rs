@@ -118,7 +118,8 @@ async fn each_plan_holds_across_routes_and_a_refusal_spends_nothing() {
         }
         assert_eq!(example.reads(2, &tenant, OUTSIDE).await, 0);
         assert_eq!(example.status("GET /health", &tenant, OUTSIDE).await, 200);
-        example.advance_ms(DAY_MS);
+        // A rate rounds its times up, by under a thousandth of its window.
+        example.advance_ms(DAY_MS + DAY_MS / 1_000);
         assert_eq!(example.reads(2, &tenant, OUTSIDE).await, 2);
     }
     // The free tenant was served 100 times, where the shadow has room for 60.

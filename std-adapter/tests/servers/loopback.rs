@@ -71,7 +71,10 @@ async fn serve_one_at_a_time(route: routing::MethodRouter) -> (Rig, SocketAddr) 
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 2)]
 async fn connections_and_servers_share_one_budget() {
-    let rig = Rig::new([Rule::new("/users/{id}", Rate::per_second(25)).for_each_origin()]);
+    let rig = Rig::built(
+        leapstat_std::Engine::builder().max_origin_nodes(1),
+        [Rule::new("/users/{id}", Rate::per_second(25)).for_each_origin()],
+    );
     let app = || {
         let routes = Router::new().route("/users/{id}", routing::get(async || "ok"));
         routes.layer(LimitLayer::axum(&rig).origin_from_peer())

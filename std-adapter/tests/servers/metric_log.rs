@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 
+use futures_util::FutureExt;
 use jiff::{Timestamp, tz::TimeZone};
 use leapstat_std::{Engine, Instant, MetricLog, Rate, Rule};
 
@@ -46,7 +47,9 @@ fn the_columns_and_the_order_of_lines_are_sentinels() {
     rig.advance_ms(5);
     bad.fail();
     rig.advance_ms(700);
-    let _borrower = rig.call("/a").weighing(3).prioritized().reserve().unwrap();
+    let borrower = rig.call("/a").weighing(3).prioritized();
+    let mut borrower = Box::pin(borrower.enter_with_timer(|_| std::future::pending::<()>()));
+    assert!((&mut borrower).now_or_never().is_none());
     rig.advance_ms(1_000);
 
     let expected = [

@@ -2,6 +2,7 @@
 
 use std::{sync::Arc, thread};
 
+use futures_util::FutureExt;
 use leapstat_std::{
     BreakerPolicy, Duration, Engine, EngineBuilder, ManualClock, Pace, Policy, Rate, Rule,
     prometheus::{Exporter, Options},
@@ -40,7 +41,10 @@ fn every_ending_is_counted_by_weight() {
     let _running = enter(4).unwrap();
     enter(5).unwrap_err();
     rig.enter("b").unwrap().finish();
-    drop(rig.call("b").reserve().unwrap());
+    let given_up = rig
+        .call("b")
+        .enter_with_timer(|_| std::future::pending::<()>());
+    assert!(given_up.now_or_never().is_none());
 
     assert_has(
         &exporter,
@@ -168,13 +172,14 @@ fn keys_beyond_the_cap_show_as_overflow() {
     let (rig, exporter) = exported(Engine::builder().max_origin_limiters(10), Options::new());
     let rule = Rule::new("r", leapstat_std::Rate::per_second(1)).for_each_origin();
     rig.set_rules([rule]).unwrap();
-    for origin in 0..25 {
+    for origin in 0..2_500 {
         let _ = rig.call("r").origin(&origin.to_string()).enter();
     }
+    let (keys, lost) = (rig.key_usage().keys(), rig.key_usage().recent_overflows());
+    assert!(keys <= 1_024 && keys as u64 + lost == 2_500);
     assert_has(
         &exporter,
-        r#"keys 10
-        recent_overflow_calls{table="keys"} 15"#,
+        &format!("keys {keys}\nrecent_overflow_calls{{table=\"keys\"}} {lost}"),
     );
 }
 

@@ -8,7 +8,10 @@ use crate::Rig;
 #[test]
 fn a_report_keeps_its_shape_and_reads_back() {
     let breaker = Rule::new("pay", BreakerPolicy::error_count(0).with_min_calls(1));
-    let rig = Rig::built(Engine::builder().percentiles(|_| true), [breaker]);
+    let rig = Rig::built(
+        Engine::builder().percentiles(|_| true).max_origin_nodes(10),
+        [breaker],
+    );
     let entry = rig.call("pay").origin("ann").inbound().enter().unwrap();
     rig.advance_ms(1);
     entry.fail();

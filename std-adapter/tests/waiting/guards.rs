@@ -121,9 +121,13 @@ async fn a_panic_is_a_failure() {
 
 #[tokio::test]
 async fn a_guarded_future_can_be_spawned() {
-    let call = engine([])
-        .call("r")
-        .timeout(ms(9_000))
-        .run_async(async { Ok::<_, ()>(1) });
+    let engine = engine([]);
+    let call = async move {
+        engine
+            .call("r")
+            .timeout(ms(9_000))
+            .run_async(async { Ok::<_, ()>(1) })
+            .await
+    };
     assert_eq!(tokio::spawn(call).await.unwrap(), Ok(1));
 }

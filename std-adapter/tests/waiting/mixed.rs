@@ -57,14 +57,15 @@ fn any_rule(script: &mut Script<'_>) -> impl Fn(u32) -> Rule + use<> {
                 .into(),
             10 => Policy::Monthly(limit + 20),
             11 => Policy::ResponseTime(Duration::from_millis(limit.into())),
-            12 => Policy::QueuedConcurrency(limit / 5, max_wait + Duration::from_millis(20)),
-            13 => Adaptive::new()
-                .with_ceiling(limit / 5 + 1)
-                .with_max_wait(max_wait)
-                .into(),
+            12 => Policy::Concurrency(limit / 5),
+            13 => Adaptive::new().with_ceiling(limit / 5 + 1).into(),
             _ => Policy::Related("other".into(), Threshold::InFlight(limit)),
         };
-        let rule = Rule::new("r", policy);
+        let rule = Rule::new("r", policy).with_queue(match kind {
+            12 => max_wait + Duration::from_millis(20),
+            13 => max_wait,
+            _ => Duration::ZERO,
+        });
         match audience {
             0..=2 => rule.for_each_origin(),
             3 if kind <= 5 => rule.counting(Counts::Calls),
@@ -77,7 +78,7 @@ fn any_rule(script: &mut Script<'_>) -> impl Fn(u32) -> Rule + use<> {
 /// The most calls that it lets run at once, if it limits that.
 fn places(rule: &Rule) -> Option<u32> {
     match *rule.policy() {
-        Policy::Concurrency(limit) | Policy::QueuedConcurrency(limit, _) => Some(limit),
+        Policy::Concurrency(limit) => Some(limit),
         Policy::Adaptive(adaptive) => Some(adaptive.ceiling()),
         _ => None,
     }

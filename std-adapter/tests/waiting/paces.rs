@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use leapstat_std::{Admission, BreakerPolicy, Engine, Pace, Rate, Reason, Rule, Statistics};
+use leapstat_std::{BreakerPolicy, Engine, Pace, Rate, Reason, Rule, Statistics};
 use tokio::time::{sleep, timeout};
 
 use crate::paused::{engine, ms};
@@ -71,15 +71,6 @@ async fn waiters_who_have_timed_out_leave_no_wait() {
     );
     engine.call("r").enter_async().await.unwrap().finish();
     assert_eq!(engine.now().as_millis(), 1_000);
-
-    let reserved: Vec<_> = (0..590)
-        .map(|_| engine.call("r").reserve().unwrap())
-        .collect();
-    drop(reserved);
-    let Ok(Admission::Wait(next)) = engine.call("r").reserve() else {
-        panic!("the last call has left an interval");
-    };
-    assert_eq!(next.remaining().as_millis(), 100);
 }
 
 #[tokio::test(start_paused = true)]

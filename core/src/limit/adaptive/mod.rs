@@ -13,7 +13,7 @@ use core::fmt;
 pub use self::words::Bounds;
 use super::{
     Call, Check, Outcome, Permit, Refusal, Wait,
-    detached::{Detached, Places, Word},
+    detached::{Detached, Places, Scaled, Word},
 };
 use crate::{
     persist::{State, by_parts},
@@ -81,7 +81,7 @@ impl AdaptiveLimit {
 
     /// The limit in force. When it falls, calls in flight keep their places.
     pub fn limit(&self) -> u32 {
-        self.bounds.limit(&self.words)
+        self.bounds.whole(&self.words)
     }
 
     /// How many places are taken.

@@ -15,7 +15,7 @@ use crate::{
     atomic::{Acquire, Relaxed, Release},
     limit::{
         Call, Exit, Outcome, Reason, Refusal, Wait,
-        detached::{Detached, Places, Word, misfit},
+        detached::{Detached, Places, Scaled, Word, misfit},
     },
     time::{Duration, Instant},
 };
@@ -105,7 +105,7 @@ impl Bounds {
         ceiling: u32::MAX,
     };
     /// After this long without calls, what was learnt is not worth keeping.
-    pub const MEMORY: Duration = Duration::from_secs(60);
+    const MEMORY: Duration = Duration::from_secs(60);
 
     #[inline]
     fn confine(self, limit: u32) -> u32 {
@@ -115,11 +115,6 @@ impl Bounds {
     #[inline]
     fn limit_in(self, word: u64) -> u32 {
         self.confine(if word == 0 { INITIAL } else { word as u32 })
-    }
-
-    /// The limit in force.
-    pub fn limit(&self, words: &[Word]) -> u32 {
-        Words::of(words).map_or(0, |words| self.limit_in(words.limit.load(Relaxed)))
     }
 
     /// `call` may start while fewer than this are in flight.
@@ -232,14 +227,26 @@ impl Detached for Bounds {
 
     fn available(&self, words: &[Word], _: Instant) -> u32 {
         let in_use = words.first().map_or(0, Places::in_use);
-        self.limit(words).saturating_sub(in_use)
+        self.whole(words).saturating_sub(in_use)
     }
 
-    fn is_idle(&self, words: &[Word], now: Instant) -> bool {
-        Words::of(words).is_none_or(|words| {
-            let last_use = words.next_step.load(Relaxed);
-            let has_faded = last_use == 0 || now - Instant::from_micros(last_use) >= Self::MEMORY;
-            has_faded && Places::in_use(words.places) == 0
-        })
+    fn idle_from(&self, words: &[Word]) -> Instant {
+        let faded = match Words::of(words).map(|words| words.next_step.load(Relaxed)) {
+            None | Some(0) => Instant::ZERO,
+            Some(last_use) => Instant::from_micros(last_use) + Self::MEMORY,
+        };
+        faded.max(Places(0).idle_from(words))
+    }
+}
+
+/// It finds its own number.
+impl Scaled for Bounds {
+    fn whole(&self, words: &[Word]) -> u32 {
+        Words::of(words).map_or(0, |words| self.limit_in(words.limit.load(Relaxed)))
+    }
+
+    #[inline]
+    fn scaled_to(&self, _: u32) -> Self {
+        *self
     }
 }

@@ -4,6 +4,7 @@
 use super::{
     Breaker, BreakerObserver,
     BreakerState::{Closed, HalfOpen, Open},
+    circuit::Circuit,
     state::Word,
 };
 use crate::{
@@ -15,19 +16,20 @@ use crate::{
 impl<O: BreakerObserver, const CAPACITY: usize> State for Breaker<O, CAPACITY> {
     fn describe(&self, shape: &mut Shape) {
         shape.add(Kind::Breaker, &[]);
-        self.counts().describe(shape);
+        self.circuit().counts.describe(shape);
     }
 
     fn write_state(&self, writer: &mut Writer<'_>) {
-        let word = self.word();
-        self.counts().write_state(writer);
+        let circuit = self.circuit();
+        let word = circuit.word();
+        circuit.counts.write_state(writer);
         word.write(writer);
-        writer.put(self.streak().0);
+        writer.put(circuit.streak().0);
     }
 
     fn read_state(&self, reader: &mut Reader<'_>) {
-        self.counts().read_state(reader);
-        self.restore_without_counts(reader);
+        self.circuit().counts.read_state(reader);
+        self.circuit().read_word(reader);
         let streak = match reader.version() {
             Version::One => 0,
             Version::Two => reader.get(),
@@ -37,7 +39,7 @@ impl<O: BreakerObserver, const CAPACITY: usize> State for Breaker<O, CAPACITY> {
 }
 
 impl Word {
-    fn write(self, writer: &mut Writer<'_>) {
+    pub(super) fn write(self, writer: &mut Writer<'_>) {
         // A probe does not outlive the program, so its place is saved as free.
         let (state, time) = match self.state() {
             Closed => (0, Instant::ZERO),
@@ -49,14 +51,8 @@ impl Word {
     }
 }
 
-/// These are for `leapstat-std`, whose breakers can change their windows. They are outside semver.
-#[doc(hidden)]
-impl<O: BreakerObserver, const CAPACITY: usize> Breaker<O, CAPACITY> {
-    pub fn save_without_counts(&self, writer: &mut Writer<'_>) {
-        self.word().write(writer);
-    }
-
-    pub fn restore_without_counts(&self, reader: &mut Reader<'_>) {
+impl<O: BreakerObserver> Circuit<'_, O> {
+    pub(super) fn read_word(&self, reader: &mut Reader<'_>) {
         let state = match reader.get() {
             0 => Closed,
             1 => Open,

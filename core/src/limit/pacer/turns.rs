@@ -12,7 +12,7 @@ use crate::{
     atomic::{Acquire, Relaxed, Release, back_off},
     limit::{
         Call, Notice, Outcome, Reason, Refusal, Retry, Wait, bucket,
-        detached::{Detached, Word, misfit},
+        detached::{Detached, Scaled, Word, misfit},
     },
     persist::{Kind, Reader, Shape, State, Writer},
     time::{Duration, Instant},
@@ -489,9 +489,49 @@ impl Detached for Pace {
         }
     }
 
-    fn is_idle(&self, words: &[Word], now: Instant) -> bool {
-        words
-            .first()
-            .is_some_and(|end| end.load(Relaxed) <= ticks(now))
+    fn idle_from(&self, words: &[Word]) -> Instant {
+        let end = words.first().map_or(0, |end| end.load(Relaxed));
+        Instant::from_micros(end.div_ceil(1 << TICK_BITS))
+    }
+
+    fn history(&self, words: &[Word], now: Instant, visit: &mut dyn FnMut(u32, Instant)) {
+        let end = words.first().map_or(0, |end| end.load(Relaxed));
+        if let Some(cost @ 1..) = self.cost(1) {
+            let owed = end.saturating_sub(ticks(now)).div_ceil(cost);
+            let since = end.saturating_sub(owed.saturating_mul(cost));
+            let since = Instant::from_micros(since.div_ceil(1 << TICK_BITS));
+            visit(owed.try_into().unwrap_or(u32::MAX), since.min(now));
+        }
+    }
+
+    fn assume(&self, words: &[Word], weight: u32, time: Instant) {
+        let most = self.burst().and_then(|burst| self.cost(burst));
+        if let (Some(end), Some(cost)) = (words.first(), self.cost(weight)) {
+            let owed = end.load(Relaxed).saturating_sub(ticks(time));
+            let owed = owed.saturating_add(cost).min(most.unwrap_or(Tick::MAX));
+            end.store(ticks(time).saturating_add(owed), Relaxed);
+        }
+    }
+}
+
+/// A burst grows and shrinks with the limit.
+impl Scaled for Pace {
+    fn whole(&self, _: &[Word]) -> u32 {
+        self.burst().unwrap_or(self.limit())
+    }
+
+    #[inline]
+    fn scaled_to(&self, limit: u32) -> Self {
+        match self.burst().filter(|_| limit != self.limit()) {
+            None => self.with_limit(limit),
+            Some(burst) => {
+                let scaled = u64::from(burst).wrapping_mul(limit.into());
+                let scaled = scaled
+                    .checked_div(self.limit().into())
+                    .unwrap_or(burst.into());
+                let scaled = scaled.try_into().unwrap_or(u32::MAX);
+                self.with_limit(limit).with_burst(scaled.max(burst.min(1)))
+            }
+        }
     }
 }

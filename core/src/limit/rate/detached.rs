@@ -4,7 +4,7 @@ use super::{Rate, RateHold, grid::Grid, ledger::Ledger};
 use crate::{
     limit::{
         Call, Notice, Outcome, Reason, Refusal, Wait,
-        detached::{Detached, Word, misfit},
+        detached::{Detached, Scaled, Word, misfit},
     },
     persist::{Reader, Writer},
     time::Instant,
@@ -91,8 +91,30 @@ impl Detached for Meter {
         }
     }
 
-    fn is_idle(&self, words: &[Word], now: Instant) -> bool {
-        self.ledger(words)
-            .is_some_and(|ledger| ledger.available(self.limit.max(1), now) == self.limit.max(1))
+    fn idle_from(&self, words: &[Word]) -> Instant {
+        self.ledger(words).map_or(Instant::ZERO, Ledger::idle_from)
+    }
+
+    fn history(&self, words: &[Word], now: Instant, visit: &mut dyn FnMut(u32, Instant)) {
+        if let Some(ledger) = self.ledger(words) {
+            ledger.history(now, visit);
+        }
+    }
+
+    fn assume(&self, words: &[Word], weight: u32, time: Instant) {
+        if let Some(ledger) = self.ledger(words) {
+            ledger.assume(weight, self.limit, time, false);
+        }
+    }
+}
+
+impl Scaled for Meter {
+    fn whole(&self, _: &[Word]) -> u32 {
+        self.limit
+    }
+
+    #[inline(always)]
+    fn scaled_to(&self, limit: u32) -> Self {
+        Self { limit, ..*self }
     }
 }

@@ -5,6 +5,7 @@ mod config;
 mod debt;
 mod detached;
 mod grid;
+mod history;
 mod ledger;
 mod persist;
 mod word;

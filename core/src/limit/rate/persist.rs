@@ -9,7 +9,7 @@
 
 use super::{
     RateLimit,
-    ledger::{Booking, Ledger},
+    ledger::Ledger,
     word::{Slope, Stage, Tally, Ticks},
 };
 use crate::{
@@ -126,15 +126,7 @@ impl Ledger<'_> {
             let start = Instant::from_micros(number.saturating_mul(self.grid.bucket));
             let end = start + Duration::from_micros(self.grid.bucket.wrapping_sub(1));
             let time = saved_at.min(end).max(start);
-            let mut is_booked = weight == 0;
-            while !is_booked {
-                let view = self.open(time, limit);
-                let booking = Booking {
-                    is_borrowed: is_borrowed && time > saved_at,
-                    ..view.booking(weight, limit, time)
-                };
-                is_booked = view.is_current() && view.book(&booking).is_some();
-            }
+            self.assume(weight, limit, time, is_borrowed && time > saved_at);
         }
     }
 }

@@ -103,6 +103,13 @@ impl Slope {
         limit.try_into().unwrap_or(u32::MAX)
     }
 
+    /// No fewer ticks than `weight` takes at the limit that this slope is for.
+    pub(super) fn most_ticks_for(self, weight: u32) -> Ticks {
+        let (multiplier, shift) = self.parts();
+        let rounded_up = multiplier.wrapping_add(2).wrapping_mul(weight.into());
+        rounded_up.wrapping_shr(shift).min(Ticks::MAX as u64) as Ticks
+    }
+
     /// How many weights, from 0 up, take no more than `ticks`.
     fn weights_within(self, ticks: Ticks) -> u64 {
         let (multiplier, shift) = self.parts();

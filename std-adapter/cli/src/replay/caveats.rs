@@ -56,10 +56,7 @@ pub(super) fn of_rules(rules: &[Rule], traffic: &Traffic) {
             }
             _ if has_durations
                 && has_coarse_times
-                && matches!(
-                    rule.policy(),
-                    Policy::Concurrency(_) | Policy::QueuedConcurrency(..)
-                ) =>
+                && matches!(rule.policy(), Policy::Concurrency(_)) =>
             {
                 "the log's times are whole seconds, so more calls overlap for this rule than did"
             }
@@ -74,7 +71,7 @@ pub(super) fn of_rules(rules: &[Rule], traffic: &Traffic) {
 
 fn needs_durations(policy: &Policy) -> bool {
     match policy {
-        Policy::Concurrency(limit) | Policy::QueuedConcurrency(limit, _) => *limit > 0,
+        Policy::Concurrency(limit) => *limit > 0,
         Policy::Adaptive(_) | Policy::ResponseTime(_) => true,
         Policy::Related(_, threshold) => !matches!(threshold, Threshold::Passes(_)),
         Policy::Breaker(breaker) => matches!(breaker.trigger(), Trigger::SlowRatio(..)),
@@ -85,9 +82,9 @@ fn needs_durations(policy: &Policy) -> bool {
 pub(super) fn of_overflow(calls: u32) {
     if calls > 0 {
         warn(format_args!(
-            "{} shared statistics and limits under {OVERFLOW}, because a name is reserved or \
-             longer than {MAX_NAME_BYTES} bytes, or over {} names were active within a minute \
-             (an origin keeps its own limits)",
+            "{} shared statistics under {OVERFLOW}, because a name is reserved or \
+             longer than {MAX_NAME_BYTES} bytes, or over {} names were active within a minute; \
+             their limits are their own",
             counted(calls, "call"),
             HumanCount(MAX_ACTIVE_NAMES as u64),
         ));

@@ -2,13 +2,13 @@
 
 use std::{
     fmt::{Display, Write as _},
-    mem,
+    mem, slice,
 };
 
 use anyhow::Result;
 use foldhash::HashSet;
 use leapstat_std::{
-    Duration, Engine, Instant, Metric, OVERFLOW, Policy, Rule, Statistics, Stats,
+    Duration, Engine, INBOUND, Instant, Metric, OVERFLOW, Policy, Rule, Statistics, Stats,
     leapstat::stats::{Counts, Snapshot},
     rules::Scope,
 };
@@ -115,8 +115,18 @@ impl<'a> SecondsFile<'a> {
     }
 
     fn write_second(&mut self, engine: &Engine) -> Result<()> {
-        for node in self.take_touched(engine) {
-            let counts = node.second_at(self.second).counts();
+        let nodes = self.take_touched(engine);
+        let resources = nodes
+            .iter()
+            .filter(|node| node.origin().is_none() && node.resource() != INBOUND);
+        let inbound = Vec::from_iter(resources.cloned().map(Stats::inbound));
+        for node in &nodes {
+            let parts = if node.resource() == INBOUND {
+                &inbound
+            } else {
+                slice::from_ref(node)
+            };
+            let counts = parts.second_at(self.second).counts();
             if counts.is_empty() {
                 continue;
             }

@@ -253,7 +253,10 @@ mod tests {
     #[test]
     fn the_longest_name_is_the_engines() {
         let has_own_node = |length| {
-            let (engine, origin) = (Engine::new(), "x".repeat(length));
+            let (engine, origin) = (
+                Engine::builder().max_origin_nodes(1).build(),
+                "x".repeat(length),
+            );
             engine.call("a").origin(&origin).enter().unwrap().finish();
             engine.origin_stats("a", &origin).is_some()
         };

@@ -89,31 +89,16 @@ fn sentinels_rules_given_as_toml_are_told_their_option() {
 }
 
 #[test]
-fn a_limit_that_an_origin_loses_is_a_warning_also_across_files() {
-    let rule = |keys: &str| format!("[[rule]]\nresource = 'r'\n{keys}");
-    let folder = Folder::new()
-        .with("daily", rule("each_origin = true\nrate = '20 a day'"))
-        .with("lifts", rule("origin = 'acme'\nconcurrency = 2"))
-        .with("adds", rule("when = { origin = 'acme' }\nconcurrency = 2"));
-    let run = folder.run("check daily lifts");
-    assert_has(&run.stderr, "does not limit \"acme\"");
-    assert_eq!(run.warns("`when = { origin").lines().count(), 2);
-    assert_eq!(
-        folder.run("check daily adds").clean(),
-        "\"r\" from each origin: at most 20 per day\n\
-         \"r\", when \"origin\" is \"acme\": at most 2 at once\n"
-    );
-}
-
-#[test]
 fn a_fresh_quota_is_a_warning_given_the_rules_in_force() {
     let rule = |rate: &str| format!("[[rule]]\nresource = 'r'\nper = 'tenant'\nrate = '{rate}'");
     let folder = Folder::new()
         .with("old", rule("20 a day"))
         .with("higher", rule("30 a day"))
-        .with("weekly", rule("140 a week"));
+        .with("weekly", rule("140 a week"))
+        .with("by-user", rule("20 a day").replace("tenant", "user"));
     folder.run("check higher --replaces old").clean();
-    let run = folder.run("check weekly --replaces old");
+    folder.run("check weekly --replaces old").clean();
+    let run = folder.run("check by-user --replaces old");
     run.warns("gives everyone a fresh quota");
     folder.run("check old --replaces none").fails("none");
 }

@@ -71,7 +71,7 @@ fn more_names_than_an_engine_keeps_by_default_stay_apart() {
 fn names_that_share_the_overflow_are_reported() {
     let (rule, long) = ("default = true\nrate = '9/s'", "x".repeat(300));
     let rows = format!("0,{long}1\n0,{long}2\n0,a,{long}\n0,a,b\n");
-    replay(rule, &rows, "--top 1").warns("3 calls shared statistics and limits");
+    replay(rule, &rows, "--top 1").warns("3 calls shared statistics under");
     let table = replay(rule, &rows, "--seconds -").warns("3 calls shared");
     assert_has(&table, "0,__overflow__,,2,");
     assert_has(&table, "0,__overflow__,__overflow__,1,");

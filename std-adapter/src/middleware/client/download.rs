@@ -114,7 +114,7 @@ impl Transfer {
         if let Some(running) = &mut self.running {
             // A reader that leaves while it waits has given up. At any other time it has had enough.
             running.judge(match part {
-                Poll::Pending => Verdict::Open,
+                Poll::Pending => Verdict::Abandoned,
                 Poll::Ready(_) => Verdict::Success,
             });
         }

@@ -14,7 +14,7 @@ use super::{
     keys::{Head, Keys, NameHook},
     running::{Running, Verdict},
 };
-use crate::{Engine, Resource, engine::Turn};
+use crate::{Engine, Resource, engine::Turn, wait::sleep_on_timer};
 
 type Hook<In, Out> = Arc<dyn Fn(&In) -> Out + Send + Sync>;
 
@@ -126,18 +126,29 @@ impl LimitMiddleware {
     }
 
     async fn enter(&self, resource: &Resource, request: &Request) -> Result<Running, Error> {
-        let turn = self.keys.lend(&self.engine, request, head, |keys| {
-            let call = resource.call().owned().keys(keys);
-            let call = call.weighing((self.weight)(request));
-            call.patient().within(self.max_wait).join()
-        });
+        let call = resource.call().owned().weighing((self.weight)(request));
+        let call = call.patient().within(self.max_wait);
+        let turn = {
+            let plan = self.engine.plan();
+            self.keys.lend(&plan, request, head, |keys| {
+                call.clone().keys(keys).join(&plan)
+            })
+        };
         let answer = match turn {
             Ok(Turn::Now(entry)) => Ok(entry),
-            Ok(Turn::Later(queued)) => queued.wait(tokio::time::sleep).await,
+            Ok(Turn::Later(mut waiting)) => {
+                sleep_on_timer(tokio::time::sleep, |alarm| {
+                    let plan = self.engine.plan();
+                    self.keys.lend(&plan, request, head, |keys| {
+                        call.clone().keys(keys).resume(&plan, &mut waiting, alarm)
+                    })
+                })
+                .await
+            }
             Err(refusal) => Err(refusal),
         };
         match answer {
-            Ok(entry) => Ok(Running::new(entry)),
+            Ok(entry) => Ok(Running::new(Some(entry))),
             // As a source, the refusal survives middleware that wraps errors transparently.
             Err(refusal) => Err(anyhow::Error::new(refusal)
                 .context(format!("the request to {:?} was not sent", resource.name()))

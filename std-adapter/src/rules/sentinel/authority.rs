@@ -3,10 +3,7 @@
 use std::collections::{HashMap, hash_map::Entry};
 
 use super::{Rejection, record::Record, target::Target};
-use crate::{
-    rules::{Pattern, Policy, Rule, WarningKind},
-    terms::{ORIGIN, file::Excerpt},
-};
+use crate::rules::{ORIGIN, Pattern, Policy, Rule, WarningKind, file::Excerpt};
 
 /// The rule of each resource so far. Sentinel heeds only the first.
 #[derive(Default)]

@@ -1,15 +1,12 @@
 //! Sentinel's rules for all the rest: `limitApp` `other`, and the breaker for `*`.
 //!
-//! Among plain rules, the engine leaves out by itself what another rule names. A rule with a
-//! condition only adds, so where there is one, the fallback must list what it leaves out.
+//! Sentinel leaves a named origin out of all `other` rules, and the engine only out of those of the same
+//! kind. Nor does the engine replace a rule that has conditions. So a fallback lists what it leaves out.
 
 use std::collections::{HashMap, HashSet};
 
 use super::target::Target;
-use crate::{
-    rules::{Origins, Pattern, Rule},
-    terms::{ORIGIN, RESOURCE},
-};
+use crate::rules::{Kind, ORIGIN, Origins, Pattern, Period, RESOURCE, Rule};
 
 /// Each gets a copy of the list, which must not multiply a file's size without bound.
 const MAX_FALLBACKS: usize = 16;
@@ -21,6 +18,8 @@ struct Group {
     /// What the other rules are for.
     named: Vec<Pattern>,
     has_conditions: bool,
+    /// The kinds of limit among all these rules, each with its period.
+    measures: HashSet<(Kind, Option<Period>, Option<String>)>,
 }
 
 /// Spells out the exceptions of the fallbacks among `rules`.
@@ -33,24 +32,30 @@ pub(super) fn list_exceptions(rules: &mut [Rule]) -> Result<(), (usize, String)>
     let mut groups: HashMap<_, Group> = HashMap::new();
     for (position, rule) in rules.iter().enumerate() {
         let target = Target::of(rule);
-        let (key, among, named) = match (rule.is_breaker(), rule.origins()) {
+        let (key, among, named) = match (rule.policy().kind() == Kind::Breaker, rule.origins()) {
             (true, _) => (RESOURCE, None, target.map(Pattern::from)),
             (false, Origins::All) => continue,
             (false, origins) => (ORIGIN, target, origins.name().map(Pattern::from)),
         };
         let group = groups.entry((key, among)).or_default();
         group.has_conditions |= rule.only_adds();
+        let (policy, watched) = (rule.policy(), rule.watched().map(String::from));
+        group
+            .measures
+            .insert((policy.kind(), policy.period(), watched));
         match named {
             Some(named) => group.named.push(named),
             None => group.fallbacks.push(position),
         }
     }
-    groups.retain(|_, group| group.has_conditions && !group.named.is_empty());
+    groups.retain(|_, group| {
+        (group.has_conditions || group.measures.len() > 1) && !group.named.is_empty()
+    });
 
     let excess = |group: &Group| group.fallbacks.get(MAX_FALLBACKS).copied();
     if let Some(position) = groups.values().filter_map(excess).min() {
         let fault = format!(
-            "beside a call chain or `regex`, at most {MAX_FALLBACKS} rules can be for `other` \
+            "beside a call chain, `regex` or another kind of limit, at most {MAX_FALLBACKS} rules can be for `other` \
              origins of one resource, or for `*`"
         );
         return Err((position, fault));

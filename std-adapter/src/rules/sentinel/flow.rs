@@ -9,9 +9,8 @@ use super::{
     record::{Record, whole_calls},
     target::Target,
 };
-use crate::{
-    rules::{FleetRate, ParseError, Policy, Ramp, Rule},
-    terms::{MAX_RATE_BUCKETS, file::exact_pace},
+use crate::rules::{
+    FleetRate, ParseError, Policy, Ramp, Rule, file::exact_pace, invalid::MAX_RATE_BUCKETS,
 };
 
 /// What `grade` and `controlBehavior` select together.

@@ -2,10 +2,7 @@
 
 use std::fmt;
 
-use crate::{
-    rules::{ParseError, Rule, Warning},
-    terms::file::Excerpt,
-};
+use crate::rules::{ParseError, Rule, Warning, file::Excerpt};
 
 /// The contents of one valid Sentinel file, some of which may be unsupported.
 #[derive(Clone, Debug)]

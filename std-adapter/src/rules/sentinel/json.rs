@@ -6,7 +6,7 @@ use json_comments::CommentSettings;
 use serde_json::value::RawValue;
 
 use super::{import::Place, kind::Kind, record::Record};
-use crate::terms::file::{self, Lines, ParseError};
+use crate::rules::file::{self, Lines, ParseError};
 
 /// Visits the rules of a file, which must all be of one `kind`.
 pub(super) fn for_each(

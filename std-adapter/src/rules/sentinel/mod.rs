@@ -38,7 +38,7 @@ use self::{
     record::{Record, whole_calls},
 };
 use super::{ParseError, Rule, validate::Validator};
-use crate::terms::file::RegexBudget;
+use crate::rules::file::RegexBudget;
 
 /// Reads Sentinel's rule files. To read one from disk, pass a method to
 /// [`read_with`](super::read_with).

@@ -8,9 +8,9 @@ use std::{cell::RefCell, collections::BTreeMap, fmt::Display, ops::RangeInclusiv
 use serde_json::{Map, Value};
 
 use super::{Skipped, import::Place};
-use crate::{
-    rules::{Warning, WarningKind},
-    terms::file::{Excerpt, ParseError},
+use crate::rules::{
+    Warning, WarningKind,
+    file::{Excerpt, ParseError},
 };
 
 /// The largest `int` in Java.

@@ -1,10 +1,7 @@
 //! Which resources a rule is for: one by name, or with `regex` each one that matches.
 
 use super::{Rejection, record::Record};
-use crate::{
-    rules::{Pattern, Policy, Rule, Scope},
-    terms::RESOURCE,
-};
+use crate::rules::{Pattern, Policy, RESOURCE, Rule, Scope};
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(super) enum Target {

@@ -1,18 +1,23 @@
 //! The rule file format. Users keep these files, so what version 1 accepts never changes meaning.
 
-mod policy;
+mod conditions;
+mod keys;
+mod quantity;
+mod read_policy;
+mod table;
 mod write;
+mod write_policy;
 
 use std::path::Path;
 
 use ::toml::de::DeTable;
+use leapstat::Duration;
 pub use write::to_toml;
 
-use super::{Rule, validate::Validator};
-use crate::terms::{
-    Counts, InvalidRule, Origins, Scope,
+use self::table::{Table, list};
+use super::{
+    Counts, InvalidRule, Kind, Origins, Rule, Scope, Validator,
     file::{self, Lines, ParseError, ReadError, RegexBudget},
-    toml::{Table, list},
 };
 
 const VERSION: u32 = 1;
@@ -109,15 +114,15 @@ fn read_rule(
     let known = [
         &SCOPES[..],
         &ORIGINS,
-        &policy::LIMITS,
-        &policy::SETTINGS,
+        &read_policy::LIMITS,
+        &read_policy::SETTINGS,
         &COMMON,
     ];
     table.allow_only(&known, |key| {
         format!("unknown key {key}; a rule takes {}", list(&known.concat()))
     })?;
 
-    let rule = Rule::scoped(read_scope(table)?, policy::read(table)?);
+    let rule = Rule::scoped(read_scope(table)?, read_policy::read(table)?);
     let rule = match read_origins(table)? {
         Origins::All => rule,
         Origins::Named(origin) => rule.for_origin(origin),
@@ -149,6 +154,9 @@ fn read_common(
             .find(|(known, _)| word.eq_ignore_ascii_case(known));
         let unknown = || table.error("counts", r#"expected "weight", "calls" or "failures""#);
         rule = rule.counting(known.ok_or_else(unknown)?.1);
+    }
+    if rule.policy().kind() == Kind::Concurrency {
+        rule = (table.quantity::<Duration>("max_wait")?.into_iter()).fold(rule, Rule::with_queue);
     }
     Ok(if table.flag("shadow")? {
         rule.shadow()
@@ -196,7 +204,10 @@ fn key_at_fault(table: &Table<'_>, cause: &InvalidRule) -> &'static str {
         InvalidRule::FloorAndCeiling => ["floor", "ceiling"].into_iter().find(|key| table.has(key)),
         InvalidRule::WarmUpPeriod => Some("warm_up"),
         InvalidRule::RelatedToItself => Some("related"),
-        _ => policy::LIMITS.iter().copied().find(|key| table.has(key)),
+        _ => read_policy::LIMITS
+            .iter()
+            .copied()
+            .find(|key| table.has(key)),
     };
     key.unwrap_or("rule")
 }

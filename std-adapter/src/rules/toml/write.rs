@@ -2,12 +2,10 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{COUNTS, VERSION};
-use crate::{
-    kinds::Limiter,
-    rules::Rule,
-    terms::{Origins, Scope, toml::Keys},
-};
+use leapstat::Duration;
+
+use super::{COUNTS, VERSION, keys::Keys};
+use crate::rules::{Origins, Rule, Scope};
 
 /// Writes a rule file, without the settings that have their default value.
 ///
@@ -49,7 +47,8 @@ fn write(rule: &Rule, keys: &mut Keys<'_, '_>) -> fmt::Result {
     {
         keys.quoted("counts", word)?;
     }
-    Limiter::from(rule.policy()).write(keys)?;
+    keys.policy(rule.policy())?;
+    keys.duration("max_wait", rule.queue(), Duration::ZERO)?;
     if rule.is_shadow() {
         keys.bare("shadow", true)?;
     }

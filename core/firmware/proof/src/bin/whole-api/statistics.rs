@@ -67,6 +67,6 @@ fn read(statistics: &(impl Statistics + ?Sized)) {
         snapshot(now()), minute(now()), second_at(now()), previous_second(now()),
         peak_success_rate(now()),
     );
-    apart(|| any(statistics).nodes().for_each(keep));
+    apart(|| any(statistics).for_each_node(&mut |node| keep(node)));
     apart(|| any(statistics).history(now()).for_each(keep));
 }

@@ -1,0 +1,331 @@
+//! What an operator can learn about each rule, and do to one.
+
+use std::sync::Arc;
+
+use leapstat::limit::BreakerState;
+
+use crate::{
+    Engine, Quota,
+    admission::{Applied, Facts, Step, Tally},
+    policy::Breaker,
+    rules::{INBOUND, Kind, ORIGIN, Policy, RESOURCE, Scope},
+};
+
+/// What one rule has done since it got its state.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleStats {
+    label: String,
+    is_shadow: bool,
+    refused: u64,
+    delayed: u64,
+}
+
+impl RuleStats {
+    /// The rule's [label](crate::Rule::label).
+    pub fn label(&self) -> &str {
+        &self.label
+    }
+
+    /// Whether the rule is a [shadow](crate::Rule::shadow), so that it only would have done this.
+    pub fn is_shadow(&self) -> bool {
+        self.is_shadow
+    }
+
+    /// The calls that it was the first to refuse. A shadow counts only calls that were admitted.
+    pub fn refused(&self) -> u64 {
+        self.refused
+    }
+
+    /// The calls that a shadow would have delayed; 0 for any other rule.
+    pub fn delayed(&self) -> u64 {
+        self.delayed
+    }
+}
+
+/// Keys that a rule has refused often.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RefusedKeys {
+    keys: Vec<(String, String)>,
+    refusals: u64,
+}
+
+impl RefusedKeys {
+    /// The keys that the rule tells apart, or failing those the origin. Values end after 256 bytes.
+    pub fn keys(&self) -> Vec<(&str, &str)> {
+        self.keys
+            .iter()
+            .map(|(name, value)| (&**name, &**value))
+            .collect()
+    }
+
+    /// They were refused at least this often.
+    pub fn refusals(&self) -> u64 {
+        self.refusals
+    }
+}
+
+/// The number that an [adaptive](crate::rules::Adaptive) rule has arrived at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CurrentLimit {
+    rule: String,
+    resource: String,
+    limit: u32,
+}
+
+impl CurrentLimit {
+    /// The rule's [label](crate::Rule::label).
+    pub fn rule(&self) -> &str {
+        &self.rule
+    }
+
+    /// The resource that the limit is for, or [`INBOUND`](crate::INBOUND).
+    pub fn resource(&self) -> &str {
+        &self.resource
+    }
+
+    /// How many calls it admits at once.
+    pub fn limit(&self) -> u32 {
+        self.limit
+    }
+}
+
+/// Why an operator's command has failed.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ControlError {
+    /// No rule in force has this name.
+    #[error("no rule is named {0:?}")]
+    NoSuchRule(String),
+    /// The rule has a state for each value of this key, and none was given.
+    #[error("the rule needs the key {0:?}")]
+    MissingKey(String),
+    /// The rule is of a kind that the command is not for.
+    #[error("the command does not apply to this kind of rule")]
+    WrongKind,
+    /// The engine has no room for these keys, as calls in flight hold all of it.
+    #[error("the engine has no room for these keys")]
+    Full,
+    /// It is a fleet rule, and the fleet's server is unavailable. A reset may yet reach it.
+    #[error("the fleet's server is unavailable; `Engine::fleet_status` says why")]
+    Unreachable,
+}
+
+/// An operator's handle on the rule that has a name, from [`Engine::rule`]. It follows reloads.
+///
+/// A command takes the keys that choose one of the rule's states: those of its `per`, `origin` if it
+/// is for each origin, and `resource` if it is a default rule. It ignores any others.
+///
+/// ```
+/// use leapstat_std::{Engine, Rate, Rule};
+///
+/// let engine = Engine::with_rules([Rule::new("a", Rate::per_day(1)).per("user").named("daily")])?;
+/// let call = engine.call("a").keys(&[("user", "ann")]);
+/// assert!(call.clone().enter().is_ok() && call.clone().enter().is_err());
+///
+/// let worst = engine.rule("daily").most_refused()?.remove(0);
+/// assert_eq!(worst.keys(), [("user", "ann")]);
+/// engine.rule("daily").reset(&worst.keys())?;
+/// assert!(call.enter().is_ok());
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Copy, Debug)]
+pub struct RuleControl<'a> {
+    engine: &'a Engine,
+    name: &'a str,
+}
+
+impl Engine {
+    /// What each of the [rules](Self::rules) has done, in their order.
+    pub fn rule_stats(&self) -> Vec<RuleStats> {
+        let stats = |step: &Arc<Step>| RuleStats {
+            label: step.rule.label(step.position as usize),
+            is_shadow: step.is_shadow(),
+            refused: step.state.score.get(Tally::Refused),
+            delayed: step.state.score.get(Tally::Delayed),
+        };
+        self.plan().steps.iter().map(stats).collect()
+    }
+
+    /// The limit of each adaptive rule, and for a default rule that of each resource with statistics.
+    ///
+    /// A rule with a limit for each key is left out: ask a call for its
+    /// [`quotas`](crate::CallBuilder::quotas).
+    pub fn adaptive_limits(&self) -> Vec<CurrentLimit> {
+        let (plan, now, all) = (self.plan(), self.now(), Vec::from_iter(self.all_stats()));
+        let mut limits = Vec::new();
+        for resource in all.iter().map(|stats| Some(stats.resource())).chain([None]) {
+            for step in plan
+                .gauges(resource)
+                .filter(|step| matches!(step.rule.policy(), Policy::Adaptive(_)))
+            {
+                let (resource, origin) = (resource.unwrap_or(INBOUND), step.rule.origins().name());
+                let facts = Facts {
+                    resource,
+                    origin: origin.unwrap_or_default(),
+                    ..Facts::default()
+                };
+                let allowance = self.runtime().read(step, &facts, now, |rule| {
+                    step.limiter.allowance(&rule.state(), now)
+                });
+                limits.extend(allowance.map(|(limit, _)| CurrentLimit {
+                    rule: step.rule.label(step.position as usize),
+                    resource: resource.into(),
+                    limit,
+                }));
+            }
+        }
+        limits.sort_by(|a, b| (&a.rule, &a.resource).cmp(&(&b.rule, &b.resource)));
+        limits
+    }
+
+    /// The [name](crate::Rule::named) of the rule that gave `refusal`, unless a reload has moved it since.
+    pub fn rule_name(&self, refusal: leapstat::Refusal) -> Option<String> {
+        Some(self.plan().steps.get(refusal.rule())?.rule.name()?.into())
+    }
+
+    /// An operator's handle on the rule that is [named](crate::Rule::named) `name`.
+    pub fn rule<'a>(&'a self, name: &'a str) -> RuleControl<'a> {
+        RuleControl { engine: self, name }
+    }
+}
+
+impl RuleControl<'_> {
+    /// The keys that it has refused most in the last five to ten minutes, the worst first.
+    ///
+    /// Among any number of keys, one that has had over 1 in 64 of the refusals is listed.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such rule.
+    pub fn most_refused(self) -> Result<Vec<RefusedKeys>, ControlError> {
+        let suspects = self.step()?.most_refused(self.engine.now());
+        Ok(suspects
+            .into_iter()
+            .map(|(keys, refusals)| RefusedKeys { keys, refusals })
+            .collect())
+    }
+
+    /// What is left of the quota of `keys`. For a fleet rule, it waits to ask the server.
+    ///
+    /// # Errors
+    ///
+    /// As for [`reset`](Self::reset).
+    pub fn quota(self, keys: &[(&str, &str)]) -> Result<Quota, ControlError> {
+        let (step, runtime) = (self.step()?, self.engine.runtime());
+        let read = |rule: &Applied<'_>| {
+            rule.consult(false)
+                .then_some(())
+                .ok_or(ControlError::Unreachable)?;
+            // That can have taken a round trip.
+            Quota::of(&step, rule, self.engine.now()).ok_or(ControlError::WrongKind)
+        };
+        runtime.read(&step, &facts(&step, keys)?, self.engine.now(), read)
+    }
+
+    /// Gives `keys` their whole quota again, under a rate, a pace or a month. For a fleet rule that
+    /// holds on all instances, and it waits for the server.
+    ///
+    /// # Errors
+    ///
+    /// If there is no such rule, it is of another kind, a key is missing or has no room, or the
+    /// fleet's server does not answer.
+    pub fn reset(self, keys: &[(&str, &str)]) -> Result<(), ControlError> {
+        self.change(Kind::Rate, keys, |rule| {
+            rule.consult(true)
+                .then_some(())
+                .ok_or(ControlError::Unreachable)?;
+            rule.refill(self.engine.now());
+            Ok(())
+        })
+    }
+
+    /// Has a breaker refuse every call, until it is [released](Self::release).
+    ///
+    /// # Errors
+    ///
+    /// As for [`reset`](Self::reset).
+    pub fn hold_open(self, keys: &[(&str, &str)]) -> Result<(), ControlError> {
+        self.hold(keys, Some(BreakerState::Open))
+    }
+
+    /// Has a breaker admit every call and count none, until it is [released](Self::release).
+    ///
+    /// # Errors
+    ///
+    /// As for [`reset`](Self::reset).
+    pub fn hold_closed(self, keys: &[(&str, &str)]) -> Result<(), ControlError> {
+        self.hold(keys, Some(BreakerState::Closed))
+    }
+
+    /// Lets a breaker decide again, from the state that it had when it was held.
+    ///
+    /// # Errors
+    ///
+    /// As for [`reset`](Self::reset).
+    pub fn release(self, keys: &[(&str, &str)]) -> Result<(), ControlError> {
+        self.hold(keys, None)
+    }
+
+    fn hold(self, keys: &[(&str, &str)], held: Option<BreakerState>) -> Result<(), ControlError> {
+        self.change(Kind::Breaker, keys, |rule| {
+            Breaker::hold(rule.words, held);
+            Ok(())
+        })
+    }
+
+    fn step(self) -> Result<Arc<Step>, ControlError> {
+        let plan = self.engine.plan();
+        let step = plan
+            .steps
+            .iter()
+            .find(|step| step.rule.name() == Some(self.name));
+        step.cloned()
+            .ok_or_else(|| ControlError::NoSuchRule(self.name.into()))
+    }
+
+    /// Lends `change` the state that `keys` choose, if the rule is of this `kind`.
+    fn change(
+        self,
+        kind: Kind,
+        keys: &[(&str, &str)],
+        change: impl FnOnce(&Applied<'_>) -> Result<(), ControlError>,
+    ) -> Result<(), ControlError> {
+        let step = self.step()?;
+        if step.rule.policy().kind() != kind {
+            return Err(ControlError::WrongKind);
+        }
+        let facts = facts(&step, keys)?;
+        let rule = self
+            .engine
+            .runtime()
+            .apply_step(&step, &facts, self.engine.now());
+        change(&rule.ok_or(ControlError::Full)?)
+    }
+}
+
+/// A call that would meet the state of `step` that `keys` choose.
+fn facts<'a>(step: &'a Step, keys: &'a [(&'a str, &'a str)]) -> Result<Facts<'a>, ControlError> {
+    let given = |key| {
+        keys.iter()
+            .find(|(name, _)| *name == key)
+            .map_or("", |&(_, value)| value)
+    };
+    let resource = match step.rule.scope() {
+        Scope::Resource(name) => name,
+        Scope::Default if given(RESOURCE).is_empty() => {
+            return Err(ControlError::MissingKey(RESOURCE.into()));
+        }
+        Scope::Default | Scope::Inbound => given(RESOURCE),
+    };
+    let origin = step.rule.origins().name().unwrap_or(given(ORIGIN));
+    let facts = Facts {
+        resource,
+        origin,
+        keys,
+        nodes: None,
+    };
+    match step.parts.iter().find(|key| facts.value(key).is_empty()) {
+        Some(key) => Err(ControlError::MissingKey(key.as_str().into())),
+        None => Ok(facts),
+    }
+}

@@ -1,0 +1,166 @@
+//! How often a rule refuses, and whom.
+
+use std::{
+    cmp::Reverse,
+    collections::BTreeMap,
+    iter,
+    sync::{Mutex, TryLockError, atomic::Ordering::Relaxed},
+};
+
+use leapstat::{Duration, Instant, limit::detached::Word};
+
+use super::{
+    Step,
+    facts::{Facts, KeyName, cut},
+};
+use crate::{rules::Scope, striped::Striped, sync::lock};
+
+/// A key that has had over 1 in this many of a period's refusals is always among the suspects.
+const MAX_SUSPECTS: usize = 64;
+const PERIOD: Duration = Duration::from_secs(300);
+
+pub(crate) struct Score {
+    counts: Striped<Counts>,
+    suspects: Mutex<Suspects>,
+}
+
+/// Something that a rule counts.
+#[derive(Clone, Copy)]
+pub(crate) enum Tally {
+    Refused,
+    /// By a shadow.
+    Delayed,
+}
+
+/// One for each [`Tally`], on a cache line of their own. Relaxed: each is reported by itself.
+#[derive(Default)]
+#[repr(align(64))]
+struct Counts([Word; 2]);
+
+/// The Misra-Gries summary of this period's refusals, and what is left of the last one's.
+#[derive(Default)]
+struct Suspects {
+    period: u64,
+    current: Vec<Suspect>,
+    previous: Vec<Suspect>,
+}
+
+/// One without refusals is a free place, whose texts are reused.
+#[derive(Clone, Default)]
+struct Suspect {
+    values: Vec<String>,
+    refusals: u64,
+}
+
+impl Suspects {
+    fn move_on(&mut self, now: Instant) {
+        let period = now.as_secs() / PERIOD.as_secs();
+        for _ in (self.period..period).take(2) {
+            self.previous = std::mem::take(&mut self.current);
+        }
+        self.period = self.period.max(period);
+    }
+
+    fn count<'a>(&mut self, values: impl Iterator<Item = &'a str> + Clone) {
+        let is_it = |suspect: &&mut Suspect| suspect.values.iter().eq(values.clone());
+        if let Some(suspect) = self.current.iter_mut().find(is_it) {
+            suspect.refusals += 1;
+            return;
+        }
+        if self.current.len() < MAX_SUSPECTS {
+            self.current.push(Suspect::default());
+        }
+        let Some(free) = self
+            .current
+            .iter_mut()
+            .find(|suspect| suspect.refusals == 0)
+        else {
+            return self
+                .current
+                .iter_mut()
+                .for_each(|suspect| suspect.refusals -= 1);
+        };
+        free.refusals = 1;
+        free.values.resize_with(values.clone().count(), String::new);
+        for (text, value) in iter::zip(&mut free.values, values) {
+            value.clone_into(text);
+        }
+    }
+}
+
+impl Default for Score {
+    fn default() -> Self {
+        Self {
+            counts: Striped::new(Counts::default()),
+            suspects: Mutex::default(),
+        }
+    }
+}
+
+impl Score {
+    #[inline]
+    pub(super) fn count(&self, tally: Tally, now: Instant) {
+        self.counts.pick(now, || Some(Counts::default())).0[tally as usize].fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn get(&self, tally: Tally) -> u64 {
+        self.counts
+            .iter()
+            .map(|counts| counts.0[tally as usize].load(Relaxed))
+            .sum()
+    }
+}
+
+impl Step {
+    /// The keys that tell its states apart, or for a single state the origin.
+    fn telling_keys(&self) -> impl Iterator<Item = &KeyName> + Clone {
+        let needs_resource =
+            *self.rule.scope() == Scope::Default && !self.parts.contains(&KeyName::Resource);
+        let resource = needs_resource.then_some(&KeyName::Resource);
+        let origin = self.parts.is_empty().then_some(&KeyName::Origin);
+        resource.into_iter().chain(&self.parts).chain(origin)
+    }
+
+    /// Counts a call's last answer against the rule that gave it.
+    pub(crate) fn note_refusal(&self, facts: &Facts<'_>, now: Instant) {
+        self.state.score.count(Tally::Refused, now);
+        if self.rule.name().is_none() {
+            return;
+        }
+        // No call waits for this, so under contention the suspects are those of a sample.
+        let mut suspects = match self.state.score.suspects.try_lock() {
+            Ok(suspects) => suspects,
+            Err(TryLockError::Poisoned(poisoned)) => poisoned.into_inner(),
+            Err(TryLockError::WouldBlock) => return,
+        };
+        suspects.move_on(now);
+        suspects.count(self.telling_keys().map(|key| cut(facts.value(key))));
+    }
+
+    /// The suspects' keys and refusals, the most refused first.
+    pub(crate) fn most_refused(&self, now: Instant) -> Vec<(Vec<(String, String)>, u64)> {
+        let mut suspects = lock(&self.state.score.suspects);
+        suspects.move_on(now);
+        let mut totals = BTreeMap::<_, u64>::new();
+        for suspect in suspects
+            .current
+            .iter()
+            .chain(&suspects.previous)
+            .filter(|suspect| suspect.refusals > 0)
+        {
+            *totals.entry(&suspect.values).or_default() += suspect.refusals;
+        }
+        let named = |(values, refusals): (&Vec<String>, u64)| {
+            let keys =
+                iter::zip(self.telling_keys(), values).filter(|(_, value)| !value.is_empty());
+            (
+                keys.map(|(key, value)| (key.as_str().into(), value.clone()))
+                    .collect(),
+                refusals,
+            )
+        };
+        let mut totals: Vec<_> = totals.into_iter().map(named).collect();
+        totals.sort_by_key(|&(_, refusals)| Reverse(refusals));
+        totals
+    }
+}

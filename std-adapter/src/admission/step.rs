@@ -1,0 +1,239 @@
+//! One rule, compiled.
+
+use std::sync::Arc;
+
+use leapstat::{Call, Duration, Reason, Refusal};
+
+use super::{
+    facts::{Condition, Facts, KeyName, Nodes},
+    state::RuleState,
+};
+use crate::{
+    policy::{Limiter, Opening, Queue},
+    rules::{Counts, Kind, ORIGIN, Origins, Policy, Rule, Scope},
+    store::{Hasher, Key},
+};
+
+/// A position that no rule has.
+pub(crate) const NO_RULE: usize = u32::MAX as usize;
+
+pub(crate) struct Step {
+    pub(crate) limiter: Arc<dyn Limiter>,
+    pub(crate) state: RuleState,
+    /// The number of its policy, or 0.
+    pub(super) limit: u32,
+    /// The rule's position in the engine's list.
+    pub(crate) position: u32,
+    pub(super) stage: Stage,
+    pub(super) needs_exit: bool,
+    /// The keys whose values choose its state, besides the resource of a default rule.
+    pub(crate) parts: Box<[KeyName]>,
+    /// The rule's own, and one for the origin that it names.
+    pub(super) when: Box<[Condition]>,
+    unless: Box<[Condition]>,
+    /// How calls wait for it, if any can.
+    pub(crate) queue: Option<Queue>,
+    /// The statistics that it watches, unless they are those of the call's own resource.
+    pub(super) watched: Option<Arc<dyn Nodes>>,
+    pub(crate) rule: Rule,
+}
+
+/// Steps are asked in this order, and within a stage in that of their rules.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Stage {
+    /// No wait would help, so no other step is asked.
+    Denial,
+    Pause,
+    Inbound,
+    Flow,
+    Breaker,
+    Shadow,
+}
+
+/// Whether `rule` has a state for each value of some key.
+pub(super) fn is_keyed(rule: &Rule) -> bool {
+    *rule.scope() == Scope::Default || *rule.origins() == Origins::Each || !rule.per.is_empty()
+}
+
+impl Step {
+    pub(super) fn new(
+        position: usize,
+        rule: &Rule,
+        limiter: Arc<dyn Limiter>,
+        state: RuleState,
+        watched: Option<Arc<dyn Nodes>>,
+    ) -> Self {
+        let kind = rule.policy().kind();
+        let stage = match (rule.scope(), rule.policy()) {
+            _ if rule.is_shadow() => Stage::Shadow,
+            (_, Policy::Deny) => Stage::Denial,
+            (Scope::Inbound, _) => Stage::Inbound,
+            (_, Policy::Breaker(_)) => Stage::Breaker,
+            _ => Stage::Flow,
+        };
+        let mut parts = Vec::from_iter(rule.per.iter().map(|key| KeyName::new(key)));
+        let is_by_origin = match rule.origins() {
+            Origins::All => false,
+            Origins::Named(_) => *rule.scope() == Scope::Default,
+            Origins::Each => true,
+        };
+        if is_by_origin && !parts.contains(&KeyName::Origin) {
+            parts.push(KeyName::Origin);
+        }
+        let condition = |(key, patterns): &(String, Vec<_>)| Condition::new(key, patterns);
+        let named = rule
+            .origins()
+            .name()
+            .map(|name| Condition::new(ORIGIN, &[name.into()]));
+        Self {
+            limiter,
+            state,
+            limit: rule.policy().limit().unwrap_or(0),
+            position: position as u32,
+            stage,
+            needs_exit: matches!(kind, Kind::Concurrency | Kind::Breaker)
+                || rule.counts() == Counts::Failures,
+            parts: parts.into(),
+            when: rule.when.iter().map(condition).chain(named).collect(),
+            unless: rule.unless.iter().map(condition).collect(),
+            // An inbound rule sheds load, so it has a line only if it asks for one.
+            queue: Queue::of(rule).filter(|_| {
+                stage == Stage::Flow || (stage == Stage::Inbound && rule.queue() > Duration::ZERO)
+            }),
+            watched,
+            rule: rule.clone(),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn rank(&self) -> impl Ord + use<> {
+        (self.stage, self.position)
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_shadow(&self) -> bool {
+        self.stage == Stage::Shadow
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_inbound(&self) -> bool {
+        matches!(self.rule.scope(), Scope::Inbound)
+    }
+
+    /// Whether a call has its keys and meets its conditions, given that it meets the one at `known`.
+    #[inline(always)]
+    pub(super) fn judges(&self, facts: &Facts<'_>, known: Option<usize>) -> bool {
+        let mut when = self.when.iter().enumerate();
+        when.all(|(position, condition)| Some(position) == known || condition.holds(facts))
+            && self.parts.iter().all(|key| !facts.value(key).is_empty())
+            && (self.unless.is_empty() || !self.unless.iter().all(|it| it.holds(facts)))
+    }
+
+    /// The fingerprint of the values that choose its state. Saved files depend on it.
+    #[inline(always)]
+    pub(crate) fn key(&self, hasher: &Hasher, facts: &Facts<'_>) -> Key {
+        let within = |earlier, part| hasher.key(facts.value(part)).within(earlier);
+        let key = self.parts.iter().fold(Key::default(), within);
+        match self.rule.scope() {
+            Scope::Default => key.within(hasher.key(facts.resource)),
+            Scope::Resource(_) | Scope::Inbound => key,
+        }
+    }
+
+    /// Whether every call has the same [key](Self::key) here as in `other`.
+    #[inline]
+    pub(super) fn has_key_of(&self, other: &Self) -> bool {
+        let is_default = |step: &Self| matches!(step.rule.scope(), Scope::Default);
+        self.parts == other.parts && is_default(self) == is_default(other)
+    }
+
+    /// Whether, as a resource's own rule, it stands in for the rule `default`.
+    pub(crate) fn replaces_default(&self, default: &Self) -> bool {
+        matches!(
+            (self.rule.scope(), default.rule.scope()),
+            (Scope::Resource(_), Scope::Default)
+        ) && self.rule.origins() == default.rule.origins()
+            && self.is_like(default)
+    }
+
+    /// Whether, as the rule for one origin, it takes that origin out of the rule for `each`.
+    pub(super) fn lifts(&self, each: &Self) -> bool {
+        let measure = |step: &Self| {
+            (
+                step.is_inbound(),
+                step.rule.policy().period(),
+                step.rule.counts(),
+            )
+        };
+        matches!(
+            (self.rule.origins(), each.rule.origins()),
+            (Origins::Named(_), Origins::Each)
+        ) && self.is_like(each)
+            && measure(self) == measure(each)
+            && self.rule.watched() == each.rule.watched()
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        !self.is_shadow()
+            && !self.rule.only_adds()
+            && !other.rule.only_adds()
+            && self.rule.policy().kind() == other.rule.policy().kind()
+    }
+
+    /// It is greater for a step whose states fewer calls meet.
+    pub(crate) fn narrowness(&self) -> usize {
+        let is_named = self.rule.origins().name().is_some();
+        self.parts.len()
+            + self.when.len()
+            + usize::from(is_named)
+            + usize::from(!self.unless.is_empty())
+            + usize::from(!self.is_inbound())
+    }
+
+    /// Whether all the calls that meet one state of it also meet one state of `wider`.
+    pub(crate) fn is_within(&self, wider: &Self) -> bool {
+        let (own, other) = (&self.rule, &wider.rule);
+        let origin = own.origins().name();
+        let is_fixed =
+            |key| self.parts.contains(key) || (*key == KeyName::Origin && origin.is_some());
+        wider.parts.iter().all(is_fixed)
+            && other
+                .origins()
+                .name()
+                .is_none_or(|name| origin == Some(name))
+            && other
+                .when
+                .iter()
+                .all(|condition| own.when.contains(condition))
+            && (other.unless.is_empty() || other.unless == own.unless)
+            && (!self.is_inbound() || wider.is_inbound())
+    }
+
+    /// What `call` counts as here.
+    #[inline(always)]
+    pub(crate) fn weight_of(&self, call: &Call) -> u32 {
+        match self.rule.counts() {
+            Counts::Weight => call.weight(),
+            Counts::Calls | Counts::Failures => 1,
+        }
+    }
+
+    /// Its queue, unless `call` takes nothing from it and so need not wait for those who do.
+    #[inline]
+    pub(crate) fn queue_for(&self, call: &Call) -> Option<Queue> {
+        self.queue
+            .filter(|queue| queue.opening == Opening::Place || self.weight_of(call) > 0)
+    }
+
+    /// The limiter's `refusal`, as the caller is to see it.
+    pub(crate) fn sign(&self, refusal: Refusal) -> Refusal {
+        let is_shedding =
+            self.is_inbound() && *self.rule.origins() == Origins::All && !self.rule.only_adds();
+        let reason = if is_shedding {
+            Reason::Overload
+        } else {
+            refusal.reason()
+        };
+        Refusal::new(reason, refusal.retry()).by_rule(self.position as usize)
+    }
+}

@@ -1,0 +1,64 @@
+//! Which calls a rule applies to, and what it counts of them.
+
+/// The keys that a call has without being given them.
+pub(crate) const RESOURCE: &str = "resource";
+pub(crate) const ORIGIN: &str = "origin";
+
+/// The resource name under which all inbound calls are counted together.
+pub const INBOUND: &str = "__total_inbound_traffic__";
+
+/// The name under which resources and origins are counted when there is no room for their own.
+pub const OVERFLOW: &str = "__overflow__";
+
+/// No longer name that a call gives is kept, so that a cap on names is also one on bytes.
+pub(crate) const MAX_NAME_BYTES: usize = 256;
+
+pub(crate) fn is_reserved(name: &str) -> bool {
+    name == INBOUND || name == OVERFLOW
+}
+
+/// What a call takes from a rate. See [`Rule::counting`](crate::Rule::counting).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Counts {
+    /// Its weight, which it can [settle](crate::Entry::settle) later.
+    #[default]
+    Weight,
+    /// 1, whatever its weight.
+    Calls,
+    /// 1, which it gets back unless it fails or is abandoned. Parallel guesses are thus bounded too.
+    Failures,
+}
+
+/// The resources that a [`Rule`](crate::Rule) applies to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Scope {
+    /// The one with this name.
+    Resource(String),
+    /// See [`Rule::by_default`](crate::Rule::by_default).
+    Default,
+    /// See [`Rule::inbound`](crate::Rule::inbound).
+    Inbound,
+}
+
+/// The callers that a [`Rule`](crate::Rule) applies to.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Origins {
+    /// All together, with or without an origin.
+    All,
+    /// The one with this name.
+    Named(String),
+    /// See [`Rule::for_each_origin`](crate::Rule::for_each_origin).
+    Each,
+}
+
+impl Origins {
+    pub(crate) fn name(&self) -> Option<&str> {
+        match self {
+            Self::Named(origin) => Some(origin),
+            Self::All | Self::Each => None,
+        }
+    }
+}

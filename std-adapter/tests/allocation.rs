@@ -139,6 +139,6 @@ fn rules_for_named_origins_are_kept_once_for_all_resources() {
 }
 
 #[test]
-fn an_entry_takes_96_bytes() {
-    assert!(size_of::<leapstat_std::Entry<'_>>() <= 96);
+fn an_entry_takes_two_words() {
+    assert!(size_of::<leapstat_std::Entry<'_>>() <= 2 * size_of::<usize>());
 }

@@ -114,45 +114,35 @@ impl Cell<'_> {
             return;
         };
         if amount > Counter::MAX_BLIND_ADD {
-            return self.add_by_cas(event, amount);
+            return add_by_cas(self.header, counter, amount);
         }
         // Adding before looking moves a contended cache line once instead of twice.
         let before = Counter(counter.fetch_add(Counter::increment(amount), Release));
         if before.is_behind(header) || before.is_saturated() {
             // The add went to a count that nobody reads, or must be cut back to the maximum.
             // Uncut, it would wrap after 2²³ more adds: too many for loom, so a stress test shows it.
-            self.add_by_cas(event, amount);
+            add_by_cas(self.header, counter, amount);
         }
-    }
-
-    #[cold]
-    fn add_by_cas(self, event: usize, amount: u64) {
-        self.update(event, |_, count| Some(count.saturating_add(amount)));
     }
 
     /// Raises a counter to `value`, if it is lower.
     #[inline]
     pub(super) fn raise(self, header: Header, event: usize, value: u64) {
         let is_lower =
-            |counter: &AtomicU64| Counter(counter.load(Relaxed)).count_in(header) < value;
-        if self.counters.get(event).is_some_and(is_lower) {
-            self.update(event, |_, count| (count < value).then_some(value));
+            |counter: &&AtomicU64| Counter(counter.load(Relaxed)).count_in(header) < value;
+        if let Some(counter) = self.counters.get(event).filter(is_lower) {
+            update(self.header, counter, move |_, count| {
+                (count < value).then_some(value)
+            });
         }
     }
 
     /// Replaces a count with what `next` makes of the cell's bucket number and that count.
-    #[inline(never)]
+    #[inline]
     pub(super) fn update(self, event: usize, next: impl Fn(BucketNumber, u64) -> Option<u64>) {
-        let Some(counter) = self.counters.get(event) else {
-            return;
-        };
-        let _ = counter.fetch_update(Release, Acquire, |word| {
-            // Loaded after the counter, so it is not older than it. If it is newer by more than one
-            // generation, a sweep has changed the counter and the CAS fails.
-            let header = self.header();
-            let count = next(header.number(), Counter(word).count_in(header))?;
-            Some(Counter::new(count, header.generation()).0)
-        });
+        if let Some(counter) = self.counters.get(event) {
+            update(self.header, counter, next);
+        }
     }
 
     /// The counts of the cell's bucket, if `wanted` accepts its number.
@@ -197,4 +187,27 @@ impl Cell<'_> {
         }
         None
     }
+}
+
+#[cold]
+fn add_by_cas(header: &AtomicU64, counter: &AtomicU64, amount: u64) {
+    update(header, counter, |_, count| {
+        Some(count.saturating_add(amount))
+    });
+}
+
+/// Takes a cell's words apart, so that the hot path need not build a `Cell` in memory to call it.
+#[inline(never)]
+fn update(
+    header: &AtomicU64,
+    counter: &AtomicU64,
+    next: impl Fn(BucketNumber, u64) -> Option<u64>,
+) {
+    let _ = counter.fetch_update(Release, Acquire, |word| {
+        // Loaded after the counter, so it is not older than it. If it is newer by more than one
+        // generation, a sweep has changed the counter and the CAS fails.
+        let header = Header(header.load(Acquire));
+        let count = next(header.number(), Counter(word).count_in(header))?;
+        Some(Counter::new(count, header.generation()).0)
+    });
 }

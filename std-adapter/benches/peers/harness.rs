@@ -18,6 +18,8 @@ const TRIAL_CALLS: usize = 20_000;
 /// Something to time. It makes so many calls on each of its threads, and returns how long it took.
 pub(crate) struct Work<'a> {
     pub(crate) label: &'static str,
+    /// It is shown, but is no baseline for the row's ratio.
+    pub(crate) is_aside: bool,
     run: Box<dyn Fn(usize) -> Duration + 'a>,
 }
 
@@ -28,14 +30,27 @@ impl<'a> Work<'a> {
         threads: usize,
         call: impl Fn(usize) -> bool + Sync + 'a,
     ) -> Self {
+        Self::with_state(label, threads, || (), move |(), index| call(index))
+    }
+
+    /// Each thread of each sample has a `state` of its own.
+    pub(crate) fn with_state<S>(
+        label: &'static str,
+        threads: usize,
+        state: fn() -> S,
+        call: impl Fn(&mut S, usize) -> bool + Sync + 'a,
+    ) -> Self
+    where
+        S: 'a,
+    {
         // No two threads or samples get the same numbers, so they make different requests.
         let next = AtomicUsize::new(0);
         let run = move |calls| {
             let start = Barrier::new(threads);
             let work = || {
-                let first = next.fetch_add(calls, Relaxed);
+                let (first, mut state) = (next.fetch_add(calls, Relaxed), state());
                 start.wait();
-                time(label, first..first + calls, &call)
+                time(label, first..first + calls, |index| call(&mut state, index))
             };
             thread::scope(|scope| {
                 let others: Vec<_> = (1..threads).map(|_| scope.spawn(work)).collect();
@@ -46,16 +61,23 @@ impl<'a> Work<'a> {
         };
         Self {
             label,
+            is_aside: false,
             run: Box::new(run),
         }
     }
 
-    fn nanos_per_call(&self, calls: usize) -> f64 {
+    pub(crate) fn aside(mut self) -> Self {
+        self.is_aside = true;
+        self
+    }
+
+    pub(crate) fn nanos_per_call(&self, calls: usize) -> f64 {
         (self.run)(calls).as_nanos() as f64 / calls as f64
     }
 }
 
-fn time(label: &str, calls: Range<usize>, call: &impl Fn(usize) -> bool) -> Duration {
+#[inline(never)]
+fn time(label: &str, calls: Range<usize>, mut call: impl FnMut(usize) -> bool) -> Duration {
     let start = Instant::now();
     let intended = calls
         .clone()

@@ -1,6 +1,7 @@
 //! Our time per call beside the peers', in one process, through public APIs and on real clocks.
 //!
 //! `cargo bench -p leapstat-std --bench peers [NAME]` runs the rows whose name contains `NAME`.
+//! `.ci/instructions` passes `count N`, to run only the Nth work of `request` under callgrind.
 
 mod harness;
 mod requests;
@@ -9,7 +10,11 @@ mod rows;
 use std::env;
 
 fn main() {
-    let filter = env::args().skip(1).find(|argument| argument != "--bench");
+    let mut arguments = env::args().skip(1).filter(|argument| argument != "--bench");
+    let filter = arguments.next();
+    if filter.as_deref() == Some("count") {
+        return requests::count(arguments.next().unwrap().parse().unwrap());
+    }
     let is_wanted = |name: &str| filter.as_ref().is_none_or(|filter| name.contains(filter));
 
     let mut ratios = Vec::new();
@@ -20,7 +25,9 @@ fn main() {
         for (work, nanos) in works.iter().zip(&medians) {
             println!("{name:<14} {:<48} {nanos:>9.1}", work.label);
         }
-        ratios.push((name, medians[0] / medians[1]));
+        let peers = works.iter().zip(&medians).skip(1);
+        let baselines = peers.filter_map(|(work, &nanos)| (!work.is_aside).then_some(nanos));
+        ratios.push((name, medians[0] / baselines.fold(f64::MAX, f64::min)));
     }
     println!();
     if is_wanted("growth") {

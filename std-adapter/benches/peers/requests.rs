@@ -3,17 +3,19 @@
 use std::{hint::black_box, num::NonZeroU32, sync::Arc, time::Instant};
 
 use governor::{Quota, RateLimiter};
-use leapstat_std::{Duration, Engine, Rate, Rule};
+use leapstat_std::{Duration, Engine, Entry, Rate, Rule};
 
 use crate::{
     harness::Work,
-    rows::{Row, UNREACHED, unreached},
+    rows::{Row, UNREACHED, quota_pool, unreached},
 };
 
 const ROUTES: usize = 40;
 const CLIENTS: usize = 50_000;
 const PLANS: [&str; 3] = ["free", "team", "enterprise"];
 const REQUESTS: usize = 1 << 20;
+/// On each thread. A request ends when so many more have started, which gives it a response time.
+const IN_FLIGHT: usize = 100;
 
 fn route(index: usize) -> String {
     format!("/api/v1/items{index}/{{id}}")
@@ -45,100 +47,174 @@ struct Traffic {
     routes: Vec<String>,
     clients: Vec<String>,
     requests: Vec<(u16, u16)>,
+    /// If there are any, every tenth request comes from the next of these.
+    newcomers: Vec<String>,
 }
 
 impl Traffic {
-    fn new() -> Self {
-        Self {
+    fn new() -> Arc<Self> {
+        Self::with_newcomers(0)
+    }
+
+    fn with_newcomers(count: usize) -> Arc<Self> {
+        Arc::new(Self {
             routes: (0..ROUTES).map(route).collect(),
             clients: (0..CLIENTS).map(client).collect(),
             requests: zipf(ROUTES, 1)
                 .zip(zipf(CLIENTS, 2))
                 .take(REQUESTS)
                 .collect(),
-        }
+            newcomers: (CLIENTS..CLIENTS + count).map(client).collect(),
+        })
     }
 
-    fn request(&self, index: usize) -> (&String, &String) {
+    fn usual_request(&self, index: usize) -> (&String, &String) {
         let (route, client) = self.requests[index % REQUESTS];
         (
             &self.routes[usize::from(route)],
             &self.clients[usize::from(client)],
         )
     }
+
+    #[inline(always)]
+    fn request(&self, index: usize) -> (&String, &String) {
+        let (route, client) = self.usual_request(index);
+        match !self.newcomers.is_empty() && index.is_multiple_of(10) {
+            true => (route, &self.newcomers[index / 10]),
+            false => (route, client),
+        }
+    }
 }
 
-/// The calls that the layer makes for a request.
-fn serve(engine: &Engine, route: &str, client: &str) -> bool {
-    serve_with(engine, route, client, &[])
-}
-
-/// The layer joins a line as `enter_blocking` does, and sleeps in another way.
+/// What the layer does to start a request. It joins a line in the same way, and sleeps in another.
 #[inline(always)]
-fn serve_with(engine: &Engine, route: &str, client: &str, keys: &[(&str, &str)]) -> bool {
-    let call = engine
-        .call(route)
-        .within(Duration::MAX)
-        .inbound()
-        .origin(client);
-    call.keys(keys).enter_blocking().is_ok()
+fn enter(
+    engine: &Engine,
+    route: &str,
+    client: &str,
+    keys: &[(&str, &str)],
+) -> Option<Entry<'static>> {
+    let call = engine.call(route).within(Duration::MAX).inbound();
+    call.origin(client).keys(keys).enter_blocking().ok()
+}
+
+/// Starts each request with `start`, and finishes it [`IN_FLIGHT`] requests later.
+fn serving(
+    label: &'static str,
+    threads: usize,
+    start: impl Fn(usize) -> Option<Entry<'static>> + Sync + 'static,
+) -> Work<'static> {
+    let nothing = || [const { None }; IN_FLIGHT];
+    Work::with_state(label, threads, nothing, move |running, index| {
+        let place: &mut Option<Entry<'_>> = &mut running[index % IN_FLIGHT];
+        if let Some(oldest) = place.take() {
+            oldest.finish();
+        }
+        *place = start(index);
+        place.is_some()
+    })
 }
 
 fn for_each_client(rate: Rate) -> [Rule; 1] {
     [Rule::inbound(rate).for_each_origin()]
 }
 
-pub(crate) fn request(threads: usize) -> Row {
-    let traffic = Arc::new(Traffic::new());
-    let ours = |label, engine: Engine| {
-        let traffic = traffic.clone();
-        let serve = move |engine: &Engine, index| {
-            let (route, client) = traffic.request(index);
-            serve(engine, route, client)
-        };
-        for limit in [UNREACHED - 1, UNREACHED] {
-            engine
-                .set_rules(for_each_client(Rate::per_second(limit)))
-                .unwrap();
-            assert!((0..REQUESTS / 2).all(|index| serve(&engine, index)));
+fn ours(
+    label: &'static str,
+    threads: usize,
+    traffic: &Arc<Traffic>,
+    engine: Engine,
+    rate: fn(u32) -> Rate,
+) -> Work<'static> {
+    for limit in [UNREACHED - 1, UNREACHED] {
+        engine.set_rules(for_each_client(rate(limit))).unwrap();
+        for (route, client) in (0..REQUESTS / 2).map(|index| traffic.usual_request(index)) {
+            enter(&engine, route, client, &[]).unwrap().finish();
         }
-        Work::new(label, threads, move |index| serve(&engine, index))
-    };
-    let (limiter, same) = (RateLimiter::keyed(unreached()), traffic.clone());
-    let theirs = move |index| limiter.check_key(same.request(index).1).is_ok();
-    assert!((0..REQUESTS).all(&theirs));
+    }
+    let traffic = traffic.clone();
+    serving(label, threads, move |index| {
+        let (route, client) = traffic.request(index);
+        enter(&engine, route, client, &[])
+    })
+}
+
+fn peer(
+    label: &'static str,
+    threads: usize,
+    traffic: &Arc<Traffic>,
+    check: impl Fn(&String) -> bool + Sync + 'static,
+) -> Work<'static> {
+    assert!((0..REQUESTS).all(|index| check(traffic.usual_request(index).1)));
+    let traffic = traffic.clone();
+    Work::new(label, threads, move |index| check(traffic.request(index).1))
+}
+
+fn governor(threads: usize, traffic: &Arc<Traffic>) -> Work<'static> {
+    let limiter = RateLimiter::keyed(unreached());
+    peer("governor, keyed", threads, traffic, move |client| {
+        limiter.check_key(client).is_ok()
+    })
+}
+
+const WHOLE_REQUEST: &str = "leapstat, route, client, rule and statistics";
+
+fn beside_peers(threads: usize, traffic: &Arc<Traffic>) -> Row {
+    let pool = quota_pool();
     vec![
         ours(
-            "leapstat, route, client, rule and statistics",
+            WHOLE_REQUEST,
+            threads,
+            traffic,
             Engine::new(),
+            Rate::per_second,
         ),
-        Work::new("governor, keyed", threads, theirs),
-        ours(
-            "leapstat, with max_origin_nodes(0)",
-            Engine::builder().max_origin_nodes(0).build(),
-        ),
+        governor(threads, traffic),
+        peer("quota QuotaPool", threads, traffic, move |client| {
+            pool.check(client, 1)
+        })
+        .aside(),
     ]
+}
+
+pub(crate) fn request(threads: usize) -> Row {
+    beside_peers(threads, &Traffic::new())
+}
+
+pub(crate) fn new_keys() -> Row {
+    beside_peers(1, &Traffic::with_newcomers(3_000_000))
+}
+
+/// Makes requests through ours or governor, for callgrind to count. The rate is one a day, so that the
+/// count does not depend on how many seconds this takes.
+pub(crate) fn count(work: usize) {
+    let traffic = Traffic::new();
+    let work = match work {
+        0 => ours(WHOLE_REQUEST, 1, &traffic, Engine::new(), Rate::per_day),
+        _ => governor(1, &traffic),
+    };
+    work.nanos_per_call(100_000);
 }
 
 /// The same requests under `rules`, as those of tenants who each have a plan.
 fn as_tenants(label: &'static str, traffic: &Arc<Traffic>, rules: Vec<Rule>) -> Work<'static> {
     let (engine, traffic) = (Engine::with_rules(rules).unwrap(), traffic.clone());
-    let serve = move |index| {
+    let start = move |index| {
         let (route, client) = traffic.request(index);
         let plan = PLANS[client.len() % PLANS.len()];
-        serve_with(
+        enter(
             &engine,
             route,
             client,
             &[("plan", plan), ("tenant", client)],
         )
     };
-    assert!((0..REQUESTS).all(&serve));
-    Work::new(label, 1, serve)
+    assert!((0..REQUESTS).all(|index| start(index).is_some()));
+    serving(label, 1, start)
 }
 
 pub(crate) fn plans() -> Row {
-    let traffic = Arc::new(Traffic::new());
+    let traffic = Traffic::new();
     let rates = |plan| {
         [Rate::per_second, Rate::per_day].map(|per| {
             Rule::inbound(per(UNREACHED))
@@ -161,7 +237,7 @@ pub(crate) fn plans() -> Row {
 }
 
 pub(crate) fn named_tenants() -> Row {
-    let traffic = Arc::new(Traffic::new());
+    let traffic = Traffic::new();
     let rule = |index| Rule::inbound(Rate::per_second(UNREACHED)).when("tenant", [client(index)]);
     vec![
         as_tenants(
@@ -192,7 +268,9 @@ pub(crate) fn growth() {
     };
     let engine =
         Engine::with_rules(for_each_client(Rate::new(1, Duration::from_secs(3_600)))).unwrap();
-    report("leapstat", &|client| serve(&engine, "/", client));
+    report("leapstat", &|client| {
+        enter(&engine, "/", client, &[]).is_some()
+    });
     let theirs = RateLimiter::keyed(Quota::per_hour(NonZeroU32::MIN));
     report("governor", &|client| theirs.check_key(client).is_ok());
 }

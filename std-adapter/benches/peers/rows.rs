@@ -1,4 +1,4 @@
-//! Each row is our work, then its baseline, then anything else worth seeing beside them.
+//! Each row is our work and then its peers. Its ratio is to the fastest of those that are no aside.
 
 use std::{
     hint::black_box,
@@ -18,11 +18,12 @@ use leapstat_std::{
     BreakerPolicy, Clock, Duration, Engine, Instant, PerOriginRate, Policy, Rate, RateLimit, Ratio,
     Rule, Statistics, SystemClock,
 };
+use quota::{QuotaPolicy, QuotaPool, RefillRate};
 use sentinel_core::{EntryBuilder, flow};
 
 use crate::{
     harness::Work,
-    requests::{named_tenants, plans, request},
+    requests::{named_tenants, new_keys, plans, request},
 };
 
 pub(crate) type Row = Vec<Work<'static>>;
@@ -43,6 +44,7 @@ pub(crate) const ALL: &[NamedRow] = &[
     ("entry-to-slot", || vec![one_rule(), core_slot()]),
     ("request", || request(1)),
     ("request-2t", || request(2)),
+    ("request-new", new_keys),
     ("plans", plans),
     ("named-tenants", named_tenants),
     ("with-origin", with_origin),
@@ -57,6 +59,13 @@ pub(crate) const UNREACHED: u32 = 1_000_000_000;
 
 pub(crate) fn unreached() -> Quota {
     Quota::per_second(NonZeroU32::new(UNREACHED).unwrap())
+}
+
+pub(crate) fn quota_pool() -> QuotaPool<String> {
+    let policy = QuotaPolicy::new()
+        .set_capacity(UNREACHED.into())
+        .set_refill_rate(RefillRate::per_sec(UNREACHED));
+    QuotaPool::new(policy, UNREACHED.into())
 }
 
 fn names(prefix: &str, count: usize) -> Arc<[String]> {
@@ -82,7 +91,8 @@ fn check(threads: usize) -> Row {
         Work::new("governor", threads, move |_| theirs.check().is_ok()),
         Work::new("pingora-limits Rate", threads, move |_| {
             pingora.observe(&0, 1) <= UNREACHED as isize
-        }),
+        })
+        .aside(),
     ]
 }
 
@@ -103,6 +113,7 @@ fn check_keyed() -> Row {
     let (origins, clock) = (names("203.0.113.", 10_000), SystemClock::new());
     let ours = PerOriginRate::new(Rate::per_second(UNREACHED)).unwrap();
     let (theirs, keys) = (RateLimiter::keyed(unreached()), origins.clone());
+    let (pool, names) = (quota_pool(), origins.clone());
     vec![
         Work::new("leapstat PerOriginRate", 1, move |index| {
             let origin = &origins[index % 10_000];
@@ -110,6 +121,9 @@ fn check_keyed() -> Row {
         }),
         Work::new("governor, keyed", 1, move |index| {
             theirs.check_key(&keys[index % 10_000]).is_ok()
+        }),
+        Work::new("quota QuotaPool", 1, move |index| {
+            pool.check(&names[index % 10_000], 1)
         }),
     ]
 }
@@ -146,7 +160,8 @@ fn bucket_without_std() -> Row {
         }),
         Work::new("leapstat Pacer, with a burst", 1, move |_| {
             pacer.reserve(1, clock.now()).is_ok()
-        }),
+        })
+        .aside(),
     ]
 }
 
@@ -232,7 +247,7 @@ fn entry_on_two_threads() -> Row {
 
 fn with_origin() -> Row {
     let resource = limited(&["r".into()]).resource("r");
-    let ours = Work::new("leapstat, with origin and inbound nodes", 1, move |_| {
+    let ours = Work::new("leapstat, inbound and with an origin", 1, move |_| {
         let call = resource.call().origin("203.0.113.7").inbound();
         call.enter().is_ok()
     });

@@ -1,67 +1,85 @@
 //! The one loop that looks at a call's rules, takes from them, and gives back.
 
 use leapstat::{
-    Call, Duration, Reason, Refusal,
-    limit::{Outcome, Retry, Wait},
+    Call, Duration, Instant, Refusal,
+    limit::{Outcome, Wait},
 };
 
-use super::{
-    Applied, AppliedRules, Facts, Holds, Plan, Runtime, Tally, plan::Selection, step::Stage,
-};
+use super::{Applied, AppliedRules, Facts, Holds, Plan, Runtime, Tally, step::Stage};
 
 impl Runtime {
-    /// Takes from all the rules that a call meets, or from none. The call must accept no wait. Shadows
-    /// are told that it would have waited as long as `patience`.
+    /// Takes from all the `steps` that a call meets, or from none. It accepts no wait, but shadows
+    /// are told how long it would have waited.
     #[inline(always)]
     pub(crate) fn admit(
         &self,
         plan: &Plan,
+        steps: &[u32],
         facts: &Facts<'_>,
         call: &Call,
-        patience: Duration,
-    ) -> Result<Holds, Refusal> {
-        let (mut rules, mut holds) = (AppliedRules::new(), Holds::default());
-        let enforced = self.apply(plan, facts, call, &mut rules)?;
+        holds: &mut Holds,
+    ) -> Result<(), Refusal> {
+        // One rule that nobody waits for needs no list, and no look.
+        if let [only] = steps
+            && let step = &*plan.steps[*only as usize]
+            && !step.is_shadow()
+            && step.state.crowd.size() == 0
+            && self.pause_step(call.arrival()).is_none()
+        {
+            if let Some(rule) = self.meet(&[], step, facts, call.arrival(), true)? {
+                holds.take(&rule, &call.within(Duration::ZERO))?;
+            }
+            return Ok(());
+        }
+        self.admit_all(plan, steps, facts, call, holds)
+    }
+
+    #[inline(never)]
+    fn admit_all(
+        &self,
+        plan: &Plan,
+        steps: &[u32],
+        facts: &Facts<'_>,
+        call: &Call,
+        holds: &mut Holds,
+    ) -> Result<(), Refusal> {
+        let (mut rules, prompt) = (AppliedRules::new(), call.within(Duration::ZERO));
+        let enforced = self.apply(plan, steps, facts, call.arrival(), true, &mut rules)?;
         let (enforced, shadows) = rules.split_at(enforced);
         // What is taken only to be given back can refuse other calls meanwhile, so look first. The
         // first rule needs no look, unless for its line: if it refuses, nothing has been taken.
-        if let [first, rest @ ..] = enforced
-            && (first.has_waiters() || rest.iter().any(|rule| rule.peek_in_turn(call).is_err()))
-        {
-            look(enforced, |rule| rule.peek_in_turn(call))?;
+        for (rule, position) in enforced.iter().zip(0..) {
+            if (position > 0 || rule.has_waiters()) && rule.peek_in_turn(&prompt).is_err() {
+                look(enforced, |rule| rule.peek_in_turn(&prompt))?;
+            }
         }
-        take(enforced, |_| *call, &mut holds)?;
-        take_shadows(shadows, &call.within(patience), &mut holds);
-        Ok(holds)
+        take(enforced, |_| prompt, holds)?;
+        take_shadows(shadows, call, holds);
+        Ok(())
     }
 
-    /// Finds the rules that a call meets, with their states. Returns how many are enforced; the
-    /// shadows follow those.
+    /// Finds the state of each of `steps`, after that of any pause. Returns how many rules are
+    /// enforced; the shadows follow those. The steps count the call if it `is_new`.
     #[inline(always)]
     pub(crate) fn apply<'a>(
         &'a self,
         plan: &'a Plan,
+        steps: &[u32],
         facts: &'a Facts<'a>,
-        call: &Call,
+        now: Instant,
+        is_new: bool,
         rules: &mut AppliedRules<'a>,
     ) -> Result<usize, Refusal> {
-        let (mut steps, mut enforced) = (Selection::new(), 0);
-        plan.select(facts, call.is_inbound(), &mut steps);
-        if let Some(pause) = self.pause_step(call.arrival())
-            && steps
-                .first()
-                .is_none_or(|first| first.stage != Stage::Denial)
+        if let Some(pause) = self.pause_step(now)
+            && plan.steps_at(steps).all(|step| step.stage != Stage::Denial)
         {
-            steps.insert(0, pause);
+            rules.extend(self.apply_step(pause, facts, now));
         }
-        for &step in &steps {
-            match self.apply_after(rules, step, facts, call.arrival()) {
-                Some(rule) => {
-                    rules.push(rule);
-                    enforced += usize::from(!step.is_shadow());
-                }
-                None if matches!(step.stage, Stage::Pause | Stage::Shadow) => {}
-                None => return Err(step.sign(Refusal::new(Reason::Overload, Retry::Unknown))),
+        let mut enforced = rules.len();
+        for step in plan.steps_at(steps) {
+            if let Some(rule) = self.meet(rules, step, facts, now, is_new)? {
+                rules.push(rule);
+                enforced += usize::from(!step.is_shadow());
             }
         }
         Ok(enforced)

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use leapstat::{
-    Call, Duration, Instant, Refusal,
+    Call, Duration, Instant, Reason, Refusal,
     limit::{BreakerState, Retry, detached::Word},
     stats::NodeView,
 };
 use smallvec::SmallVec;
 
-use super::{Facts, Location, Runtime, Step, contain};
+use super::{Columns, Facts, Location, Runtime, Step, Tally, contain, step::Choice};
 use crate::{
     lines::{Ahead, LineId, LineRef, Ticket},
     policy::{Context, Opening, Queue, State, Usage, delay_of},
@@ -23,6 +23,7 @@ pub(crate) struct Applied<'a> {
     pub(crate) step: &'a Step,
     pub(crate) words: &'a [Word],
     pub(super) key: Key,
+    lacks_value: bool,
     pub(super) limit: u32,
     pub(super) runtime: &'a Runtime,
     pub(super) facts: &'a Facts<'a>,
@@ -40,7 +41,7 @@ impl Runtime {
         facts: &'a Facts<'a>,
         now: Instant,
     ) -> Option<Applied<'a>> {
-        self.apply_key(step, step.key(&self.hasher, facts), facts, now)
+        self.apply_key(step, step.key(&self.hasher, facts).key, facts, now)
     }
 
     #[inline(always)]
@@ -64,41 +65,48 @@ impl Runtime {
         })
     }
 
-    /// As [`apply_step`](Self::apply_step), with any key or row that the `earlier` ones have found.
+    /// Finds a call's state under `step`, with any key or row that the `earlier` rules have found. It
+    /// is `None` if the step leaves the call alone. The step counts the call if that `is_new`.
     #[inline(always)]
-    pub(super) fn apply_after<'a>(
+    pub(super) fn meet<'a>(
         &'a self,
         earlier: &[Applied<'a>],
         step: &'a Step,
         facts: &'a Facts<'a>,
         now: Instant,
-    ) -> Option<Applied<'a>> {
-        let mut key = None;
-        for other in earlier.iter().filter(|other| other.step.has_key_of(step)) {
-            key = Some(other.key);
-            if let Location::Keyed(table, column) = &step.state.location
-                && let (Location::Keyed(other_table, _), Some(row)) =
-                    (&other.step.state.location, &other.pin)
-                && Arc::ptr_eq(table, other_table)
-            {
-                return Some(Applied {
-                    earliest: row.earliest,
-                    ..Applied::new(
-                        self,
-                        step,
-                        other.key,
-                        facts,
-                        table.column(*column, row.words),
-                    )
-                });
-            }
+        is_new: bool,
+    ) -> Result<Option<Applied<'a>>, Refusal> {
+        let mut alike = earlier.iter().filter(|other| other.step.has_key_of(step));
+        let Choice { key, lacks_value } = match alike.clone().next() {
+            Some(&Applied {
+                key, lacks_value, ..
+            }) => Choice { key, lacks_value },
+            None => step.key(&self.hasher, facts),
+        };
+        if lacks_value && !step.judges_without_key(facts, now, is_new)? {
+            return Ok(None);
         }
-        self.apply_key(
-            step,
-            key.unwrap_or_else(|| step.key(&self.hasher, facts)),
-            facts,
-            now,
-        )
+        if is_new {
+            step.state.score.count(Tally::Judged, now);
+        }
+        let (words, earliest, pin) = match &step.state.location {
+            Location::Single(words) => (&**words, Instant::ZERO, None),
+            Location::Keyed(table, column) => match alike.find_map(|other| other.row_in(table)) {
+                Some(row) => (table.column(*column, row.words), row.earliest, None),
+                None => match self.store.pin(table, key, now) {
+                    Some(row) => (table.column(*column, row.words), row.earliest, Some(row)),
+                    None if step.is_shadow() => return Ok(None),
+                    None => return Err(step.sign(Refusal::new(Reason::Overload, Retry::Unknown))),
+                },
+            },
+        };
+        let rule = Applied::new(self, step, key, facts, words);
+        Ok(Some(Applied {
+            lacks_value,
+            earliest,
+            pin,
+            ..rule
+        }))
     }
 
     /// What `read` makes of the state that `facts` choose. It adds no row.
@@ -109,7 +117,7 @@ impl Runtime {
         now: Instant,
         read: impl FnOnce(&Applied<'_>) -> R,
     ) -> R {
-        let key = step.key(&self.hasher, facts);
+        let key = step.key(&self.hasher, facts).key;
         match &step.state.location {
             Location::Single(words) => read(&Applied::new(self, step, key, facts, words)),
             Location::Keyed(table, column) => self.store.read(table, key, now, |row| {
@@ -138,6 +146,7 @@ impl<'a> Applied<'a> {
             step,
             words,
             key,
+            lacks_value: false,
             limit: step.limit,
             runtime,
             facts,
@@ -150,6 +159,13 @@ impl<'a> Applied<'a> {
     fn keeping(mut self, row: Pinned<'a>) -> Self {
         self.pin = Some(row);
         self
+    }
+
+    /// Its key's row, if it has pinned one in `table`.
+    #[inline(always)]
+    fn row_in(&self, table: &Arc<Columns>) -> Option<&Pinned<'a>> {
+        let (own, _) = self.step.state.location.column()?;
+        self.pin.as_ref().filter(|_| Arc::ptr_eq(own, table))
     }
 
     #[inline(always)]

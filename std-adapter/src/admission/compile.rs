@@ -8,12 +8,13 @@ use leapstat::{Clock, limit::detached::Word};
 use super::{
     Plan, Runtime,
     facts::Nodes,
+    runtime::key_shapes,
     state::{Columns, Location, RuleState},
-    step::{Step, is_keyed},
+    step::{Step, is_keyed, watches},
 };
 use crate::{
     policy::{self, Limiter},
-    rules::{Conditions, INBOUND, Kind, Origins, Policy, Rule, Scope, Succession, successions},
+    rules::{Conditions, INBOUND, Kind, Origins, Rule, Scope, Succession, successions},
 };
 
 impl Runtime {
@@ -26,7 +27,10 @@ impl Runtime {
             &Vec::from_iter(old.steps.iter().map(|step| &step.rule)),
             rules,
         );
-        let plan = Arc::new(Plan::new(self.compile(rules, &old, &successions, nodes)));
+        let plan = Arc::new(Plan::new(
+            self.compile(rules, &old, &successions, nodes),
+            old.number.wrapping_add(1).max(1),
+        ));
         let heirs = Vec::from_iter(plan.steps.iter().zip(&successions).filter_map(
             |pair| match pair {
                 (step, Some(Succession::Inherits(position))) => Some((step, &old.steps[*position])),
@@ -83,7 +87,7 @@ impl Runtime {
         }
 
         let tables = Vec::from_iter(tables.all.into_iter().map(Arc::new));
-        let steps = drafts.into_iter().enumerate();
+        let (steps, mut shapes) = (drafts.into_iter().enumerate(), key_shapes());
         let steps = steps.map(|(position, (rule, limiter, kept, predecessor, column))| {
             let location = || match column {
                 Some((table, column)) => Location::Keyed(tables[table].clone(), column),
@@ -98,8 +102,7 @@ impl Runtime {
                 || RuleState::new(location(), score()),
                 |step| step.state.clone(),
             );
-            let watches = matches!(rule.policy().kind(), Kind::Stateless(_))
-                && *rule.policy() != Policy::Deny;
+            let watches = watches(rule);
             let watched = rule
                 .watched()
                 .or((watches && *rule.scope() == Scope::Inbound).then_some(INBOUND));
@@ -109,6 +112,7 @@ impl Runtime {
                 limiter,
                 state,
                 watched.map(&nodes),
+                &mut shapes,
             ))
         });
         steps.collect()

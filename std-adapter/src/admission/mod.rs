@@ -22,7 +22,7 @@ pub(crate) use self::{
     applied::{Applied, AppliedRules},
     facts::{Facts, Keys, Nodes},
     holds::Holds,
-    plan::Plan,
+    plan::{Bookmark, Plan, Selection},
     runtime::{BreakerListener, Runtime, contain},
     score::Tally,
     state::{Columns, Location},

@@ -1,28 +1,41 @@
 //! The rules in force, arranged so that a call tries few that do not judge it.
 
-use std::{collections::BTreeSet, sync::Arc};
+use std::{
+    collections::BTreeSet,
+    sync::{Arc, atomic::Ordering::Relaxed},
+};
 
 use foldhash::{HashMap, HashSet};
+use leapstat::limit::detached::Word;
 use smallvec::SmallVec;
 
 use super::{
     facts::{Facts, KeyName},
     state::StateId,
-    step::{Stage, Step},
+    step::{Stage, Step, watches},
 };
 use crate::rules::{Origins, Policy, Scope};
 
-/// The steps that one call meets.
-pub(crate) type Selection<'a> = SmallVec<[&'a Step; 8]>;
+/// The positions of the steps that one call meets.
+pub(crate) type Selection = SmallVec<[u32; 8]>;
+
+/// Where some plan has a resource's own steps, as `plan:32 | index:32`. Relaxed: it says which plan
+/// it is true of.
+#[derive(Default)]
+pub(crate) struct Bookmark(Word);
 
 /// It never changes. Calls only look names up in its maps, so a weak hash is safe.
 #[derive(Default)]
 pub(crate) struct Plan {
     /// In the order of the rules.
     pub(crate) steps: Box<[Arc<Step>]>,
-    /// The inbound and default steps.
-    common: Index,
-    by_resource: HashMap<Box<str>, Index>,
+    /// How many plans the engine has had before it.
+    pub(super) number: u32,
+    /// The default steps, and then those with the inbound ones.
+    common: [Index; 2],
+    own: Vec<Index>,
+    /// Positions in `own`.
+    by_resource: HashMap<Box<str>, u32>,
     by_state: HashMap<StateId, usize>,
     /// Whether one step may stand in for another.
     has_replacements: bool,
@@ -30,6 +43,8 @@ pub(crate) struct Plan {
     pub(crate) has_queues: bool,
     /// Whether some step reads the statistics of all inbound calls.
     pub(crate) watches_inbound: bool,
+    /// Whether some step reads those of a call's own resource.
+    pub(crate) watches_own: bool,
     /// The names of the keys that the rules mention.
     #[cfg_attr(
         not(feature = "tower"),
@@ -38,15 +53,30 @@ pub(crate) struct Plan {
     pub(crate) key_names: Vec<Box<str>>,
 }
 
-/// A step, with the position of the condition that it is filed under.
-type Filed = (Arc<Step>, Option<usize>);
+/// Steps in the order in which they are asked.
+#[derive(Default)]
+struct List {
+    positions: Vec<u32>,
+    /// For each, the position of the condition that it is filed under.
+    known: Vec<Option<usize>>,
+    /// Whether a call that finds only this list may not meet it just as it is.
+    needs_sifting: bool,
+}
+
+impl List {
+    fn push(&mut self, step: &Step, known: Option<usize>) {
+        self.positions.push(step.position);
+        self.known.push(known);
+        self.needs_sifting |= !step.judges_all(known) || step.stage == Stage::Denial;
+    }
+}
 
 #[derive(Default)]
 struct Index {
     /// The steps that ask for no exact value, which each call must try.
-    tried_by_all: Vec<Filed>,
+    tried_by_all: List,
     /// The others, by a key and the exact values that they match.
-    by_value: Vec<(KeyName, HashMap<Box<str>, Vec<Filed>>)>,
+    by_value: Vec<(KeyName, HashMap<Box<str>, List>)>,
     /// The breakers and adaptive limits that have one state for a whole resource, or for inbound calls.
     gauges: Vec<Arc<Step>>,
 }
@@ -66,7 +96,7 @@ impl Index {
             variety.entry(key).or_default().extend(values);
         }
         let mut index = Self::default();
-        let mut by_value = HashMap::<KeyName, HashMap<Box<str>, Vec<Filed>>>::default();
+        let mut by_value = HashMap::<KeyName, HashMap<Box<str>, List>>::default();
         for &step in &steps {
             // The key with the most values tells the most steps apart.
             match exact_conditions(step).max_by_key(|(_, key, _)| variety[key].len()) {
@@ -76,10 +106,10 @@ impl Index {
                         by_text
                             .entry(value.into())
                             .or_default()
-                            .push((step.clone(), Some(position)));
+                            .push(step, Some(position));
                     }
                 }
-                None => index.tried_by_all.push((step.clone(), None)),
+                None => index.tried_by_all.push(step, None),
             }
             let is_whole = step.rule.per.is_empty() && *step.rule.origins() != Origins::Each;
             if is_whole && matches!(step.rule.policy(), Policy::Breaker(_) | Policy::Adaptive(_)) {
@@ -90,26 +120,23 @@ impl Index {
         index
     }
 
-    /// Adds the steps that judge a call.
+    /// Shows `visit` each list that has steps for a call.
     #[inline(always)]
-    fn select<'a>(&'a self, facts: &Facts<'_>, is_inbound: bool, steps: &mut Selection<'a>) {
-        let (mut filed, mut by_value) = (&self.tried_by_all[..], self.by_value.iter());
-        loop {
-            for (step, known) in filed {
-                if (is_inbound || !step.is_inbound()) && step.judges(facts, *known) {
-                    steps.push(step);
-                }
-            }
-            let Some((key, by_text)) = by_value.next() else {
-                return;
-            };
-            filed = by_text.get(facts.value(key)).map_or(&[], Vec::as_slice);
+    fn for_each_list<'a>(&'a self, facts: &Facts<'_>, mut visit: impl FnMut(&'a List)) {
+        if !self.tried_by_all.positions.is_empty() {
+            visit(&self.tried_by_all);
+        }
+        for (key, by_text) in &self.by_value {
+            by_text
+                .get(facts.value(key))
+                .into_iter()
+                .for_each(&mut visit);
         }
     }
 }
 
 impl Plan {
-    pub(super) fn new(steps: Box<[Arc<Step>]>) -> Self {
+    pub(super) fn new(steps: Box<[Arc<Step>]>, number: u32) -> Self {
         let (mut common, mut own) = (Vec::new(), HashMap::<&str, Vec<_>>::default());
         for step in &steps {
             match step.rule.scope() {
@@ -125,12 +152,21 @@ impl Plan {
                     && any(|step| *step.rule.origins() == Origins::Each)),
             has_queues: any(|step| step.queue.is_some_and(|queue| queue.is_for_all())),
             watches_inbound: any(|step| step.watched.is_some() && step.rule.watched().is_none()),
+            watches_own: any(|step| step.watched.is_none() && watches(&step.rule)),
             key_names: key_names.into_iter().map(Box::from).collect(),
-            common: Index::new(common),
-            by_resource: own
-                .into_iter()
-                .map(|(name, own)| (name.into(), Index::new(own)))
-                .collect(),
+            number,
+            common: [
+                Index::new(
+                    common
+                        .iter()
+                        .copied()
+                        .filter(|step| !step.is_inbound())
+                        .collect(),
+                ),
+                Index::new(common),
+            ],
+            by_resource: own.keys().map(|&name| name.into()).zip(0..).collect(),
+            own: own.into_values().map(Index::new).collect(),
             by_state: steps
                 .iter()
                 .zip(0..)
@@ -140,41 +176,99 @@ impl Plan {
         }
     }
 
-    /// The steps that a call meets, in the order in which they are asked.
     #[inline(always)]
-    pub(super) fn select<'a>(
+    pub(crate) fn steps_at<'a>(&'a self, positions: &[u32]) -> impl Iterator<Item = &'a Step> {
+        positions
+            .iter()
+            .map(|&position| &*self.steps[position as usize])
+    }
+
+    /// The steps of `resource` alone, if it has any. Its `bookmark` spares the next call the look-up.
+    #[inline(always)]
+    fn own(&self, resource: &str, bookmark: Option<&Bookmark>) -> Option<&Index> {
+        if self.own.is_empty() {
+            return None;
+        }
+        let marked = bookmark.map(|bookmark| bookmark.0.load(Relaxed));
+        let index = match marked.filter(|word| word >> u32::BITS == self.number.into()) {
+            Some(word) => word as u32,
+            None => self.look_up(resource, bookmark),
+        };
+        self.own.get(index as usize)
+    }
+
+    #[inline(never)]
+    fn look_up(&self, resource: &str, bookmark: Option<&Bookmark>) -> u32 {
+        let index = self.by_resource.get(resource).copied().unwrap_or(u32::MAX);
+        let word = u64::from(self.number) << u32::BITS | u64::from(index);
+        bookmark.inspect(|bookmark| bookmark.0.store(word, Relaxed));
+        index
+    }
+
+    /// The steps that a call meets, in the order in which they are asked. Those that the plan has no
+    /// ready list of are put in `merged`.
+    #[inline(always)]
+    pub(crate) fn select<'a>(
         &'a self,
         facts: &Facts<'_>,
         is_inbound: bool,
-        steps: &mut Selection<'a>,
-    ) {
-        self.common.select(facts, is_inbound, steps);
-        if let Some(own) = self.by_resource.get(facts.resource) {
-            own.select(facts, is_inbound, steps);
+        bookmark: Option<&Bookmark>,
+        merged: &'a mut Selection,
+    ) -> &'a [u32] {
+        let mut last: Option<&List> = None;
+        let mut is_ready = !self.has_replacements;
+        let mut visit = |list| {
+            if let Some(earlier) = last.replace(list) {
+                is_ready = false;
+                self.sift(earlier, facts, merged);
+            }
+        };
+        self.common[usize::from(is_inbound)].for_each_list(facts, &mut visit);
+        if let Some(own) = self.own(facts.resource, bookmark) {
+            own.for_each_list(facts, &mut visit);
         }
-        if steps.len() > 1 {
-            self.arrange(steps);
-        }
-    }
-
-    pub(crate) fn selection(&self, facts: &Facts<'_>, is_inbound: bool) -> Selection<'_> {
-        let mut steps = Selection::new();
-        self.select(facts, is_inbound, &mut steps);
-        steps
-    }
-
-    fn arrange(&self, steps: &mut Selection<'_>) {
-        if self.has_replacements {
-            for replaces in [Step::replaces_default, Step::lifts] {
-                let all = steps.clone();
-                steps.retain(|step| !all.iter().any(|other| replaces(other, step)));
+        match last {
+            None => &[],
+            Some(list) if is_ready && !list.needs_sifting => &list.positions,
+            Some(list) => {
+                self.sift(list, facts, merged);
+                self.arrange(merged);
+                merged
             }
         }
-        if !steps.is_sorted_by_key(|step| step.rank()) {
-            steps.sort_unstable_by_key(|step| step.rank());
+    }
+
+    pub(crate) fn selection(&self, facts: &Facts<'_>, is_inbound: bool) -> Selection {
+        Selection::from_slice(self.select(facts, is_inbound, None, &mut Selection::new()))
+    }
+
+    /// Adds the steps of `list` that judge a call.
+    #[inline(never)]
+    fn sift(&self, list: &List, facts: &Facts<'_>, steps: &mut Selection) {
+        for (step, &known) in self.steps_at(&list.positions).zip(&list.known) {
+            if !list.needs_sifting || step.judges(facts, known) {
+                steps.push(step.position);
+            }
+        }
+    }
+
+    #[inline(never)]
+    fn arrange(&self, steps: &mut Selection) {
+        let at = |position: u32| &*self.steps[position as usize];
+        if self.has_replacements && steps.len() > 1 {
+            for replaces in [Step::replaces_default, Step::lifts] {
+                let all = steps.clone();
+                steps.retain(|step| !self.steps_at(&all).any(|other| replaces(other, at(*step))));
+            }
+        }
+        if !steps.is_sorted_by_key(|&step| at(step).rank()) {
+            steps.sort_unstable_by_key(|&step| at(step).rank());
         }
         // Alone, so that a call that is denied takes no room among the keys.
-        if steps[0].stage == Stage::Denial {
+        if steps
+            .first()
+            .is_some_and(|&step| at(step).stage == Stage::Denial)
+        {
             steps.truncate(1);
         }
     }
@@ -193,13 +287,13 @@ impl Plan {
     /// all inbound calls.
     pub(crate) fn gauges(&self, resource: Option<&str>) -> impl Iterator<Item = &Step> {
         let own = resource
-            .and_then(|name| self.by_resource.get(name))
+            .and_then(|name| self.own(name, None))
             .map_or(&[][..], |own| &own.gauges);
         let is_met = move |step: &&Arc<Step>| {
             step.is_inbound() == resource.is_none() && !self.is_replaced(step, resource)
         };
         own.iter()
-            .chain(self.common.gauges.iter().filter(is_met))
+            .chain(self.common[1].gauges.iter().filter(is_met))
             .map(Arc::as_ref)
     }
 
@@ -212,9 +306,9 @@ impl Plan {
             },
             Selection::new(),
         );
-        if let Some(index) = resource.and_then(|name| self.by_resource.get(name)) {
-            index.select(&facts, false, &mut own);
+        if let Some(index) = resource.and_then(|name| self.own(name, None)) {
+            index.for_each_list(&facts, |list| self.sift(list, &facts, &mut own));
         }
-        own.iter().any(|own| own.replaces_default(default))
+        self.steps_at(&own).any(|own| own.replaces_default(default))
     }
 }

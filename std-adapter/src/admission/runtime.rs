@@ -9,7 +9,9 @@ use arc_swap::ArcSwap;
 use leapstat::{Instant, Rate, Ratio, Reason, limit::detached::Word};
 
 use super::{
-    BreakerChange, Columns, Facts, Location, NO_RULE, Plan, Step, state::RuleState, step::Stage,
+    BreakerChange, Columns, Facts, Location, NO_RULE, Plan, Step,
+    state::RuleState,
+    step::{KeyShapes, Stage},
 };
 use crate::{
     clock::EngineClock,
@@ -141,13 +143,18 @@ impl Runtime {
     }
 }
 
+/// The [pause](pause_step) is in no plan, so each plan starts from the shape of its key.
+pub(super) fn key_shapes() -> KeyShapes {
+    KeyShapes::from_iter([((Vec::new(), true), 0)])
+}
+
 /// A pause applies to the calls that a default rate would, whatever their weight.
 fn pause_step() -> Step {
     let (limiter, mut table) = (Arc::new(Pause), Columns::new());
     table.push(limiter.clone(), None);
     let state = RuleState::new(Location::Keyed(Arc::new(table), 0), Arc::default());
     let rule = Rule::by_default(Rate::per_second(0)).counting(Counts::Calls);
-    let mut step = Step::new(NO_RULE, &rule, limiter, state, None);
+    let mut step = Step::new(NO_RULE, &rule, limiter, state, None, &mut key_shapes());
     (step.stage, step.queue) = (Stage::Pause, Some(Queue::for_patient_calls(Reason::Paused)));
     step
 }

@@ -7,13 +7,20 @@ use std::{
     sync::{Mutex, TryLockError, atomic::Ordering::Relaxed},
 };
 
-use leapstat::{Duration, Instant, limit::detached::Word};
+use leapstat::{
+    Duration, Instant, Reason, Refusal,
+    limit::{Retry, detached::Word},
+};
 
 use super::{
     Step,
     facts::{Facts, KeyName, cut},
 };
-use crate::{rules::Scope, striped::Striped, sync::lock};
+use crate::{
+    rules::{Missing, Scope},
+    striped::Striped,
+    sync::lock,
+};
 
 /// A key that has had over 1 in this many of a period's refusals is always among the suspects.
 const MAX_SUSPECTS: usize = 64;
@@ -27,6 +34,9 @@ pub(crate) struct Score {
 /// Something that a rule counts.
 #[derive(Clone, Copy)]
 pub(crate) enum Tally {
+    Judged,
+    /// Calls that lacked one of its keys.
+    Missing,
     Refused,
     /// By a shadow.
     Delayed,
@@ -35,7 +45,7 @@ pub(crate) enum Tally {
 /// One for each [`Tally`], on a cache line of their own. Relaxed: each is reported by itself.
 #[derive(Default)]
 #[repr(align(64))]
-struct Counts([Word; 2]);
+struct Counts([Word; 4]);
 
 /// The Misra-Gries summary of this period's refusals, and what is left of the last one's.
 #[derive(Default)]
@@ -98,7 +108,7 @@ impl Default for Score {
 }
 
 impl Score {
-    #[inline]
+    #[inline(always)]
     pub(super) fn count(&self, tally: Tally, now: Instant) {
         self.counts.pick(now, || Some(Counts::default())).0[tally as usize].fetch_add(1, Relaxed);
     }
@@ -119,6 +129,30 @@ impl Step {
         let resource = needs_resource.then_some(&KeyName::Resource);
         let origin = self.parts.is_empty().then_some(&KeyName::Origin);
         resource.into_iter().chain(&self.parts).chain(origin)
+    }
+
+    /// Whether it judges a call that lacks one of its keys, unless it refuses that. It counts the call
+    /// if that `is_new`.
+    #[cold]
+    pub(super) fn judges_without_key(
+        &self,
+        facts: &Facts<'_>,
+        now: Instant,
+        is_new: bool,
+    ) -> Result<bool, Refusal> {
+        let count = |tally| is_new.then(|| self.state.score.count(tally, now));
+        count(Tally::Missing);
+        if self.rule.missing() != Missing::Deny {
+            return Ok(self.rule.missing() == Missing::Share);
+        }
+        count(Tally::Judged);
+        if !self.is_shadow() {
+            return Err(Refusal::new(Reason::Denied, Retry::Never).by_rule(self.position as usize));
+        }
+        if is_new {
+            self.note_refusal(facts, now);
+        }
+        Ok(false)
     }
 
     /// Counts a call's last answer against the rule that gave it.

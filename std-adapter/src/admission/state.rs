@@ -46,6 +46,7 @@ pub(crate) enum Location {
 }
 
 impl Location {
+    #[inline(always)]
     pub(crate) fn column(&self) -> Option<(&Arc<Columns>, usize)> {
         match self {
             Self::Single(_) => None,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use foldhash::HashMap;
 use leapstat::{Call, Duration, Reason, Refusal};
 
 use super::{
@@ -10,7 +11,7 @@ use super::{
 };
 use crate::{
     policy::{Limiter, Opening, Queue},
-    rules::{Counts, Kind, ORIGIN, Origins, Policy, Rule, Scope},
+    rules::{Counts, Kind, Missing, ORIGIN, Origins, Policy, Rule, Scope},
     store::{Hasher, Key},
 };
 
@@ -28,6 +29,8 @@ pub(crate) struct Step {
     pub(super) needs_exit: bool,
     /// The keys whose values choose its state, besides the resource of a default rule.
     pub(crate) parts: Box<[KeyName]>,
+    /// The same for all the steps of a plan that have the same key for every call.
+    key_shape: u32,
     /// The rule's own, and one for the origin that it names.
     pub(super) when: Box<[Condition]>,
     unless: Box<[Condition]>,
@@ -37,6 +40,16 @@ pub(crate) struct Step {
     pub(super) watched: Option<Arc<dyn Nodes>>,
     pub(crate) rule: Rule,
 }
+
+/// The state that a call's values choose.
+#[derive(Clone, Copy)]
+pub(crate) struct Choice {
+    pub(crate) key: Key,
+    pub(super) lacks_value: bool,
+}
+
+/// Numbers the ways in which the steps of one plan make their keys.
+pub(super) type KeyShapes = HashMap<(Vec<KeyName>, bool), u32>;
 
 /// Steps are asked in this order, and within a stage in that of their rules.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,6 +68,11 @@ pub(super) fn is_keyed(rule: &Rule) -> bool {
     *rule.scope() == Scope::Default || *rule.origins() == Origins::Each || !rule.per.is_empty()
 }
 
+/// Whether `rule` judges by statistics or readings.
+pub(super) fn watches(rule: &Rule) -> bool {
+    matches!(rule.policy().kind(), Kind::Stateless(_)) && *rule.policy() != Policy::Deny
+}
+
 impl Step {
     pub(super) fn new(
         position: usize,
@@ -62,6 +80,7 @@ impl Step {
         limiter: Arc<dyn Limiter>,
         state: RuleState,
         watched: Option<Arc<dyn Nodes>>,
+        shapes: &mut KeyShapes,
     ) -> Self {
         let kind = rule.policy().kind();
         let stage = match (rule.scope(), rule.policy()) {
@@ -80,6 +99,11 @@ impl Step {
         if is_by_origin && !parts.contains(&KeyName::Origin) {
             parts.push(KeyName::Origin);
         }
+        let (shape, next) = (
+            (parts.clone(), *rule.scope() == Scope::Default),
+            shapes.len(),
+        );
+        let key_shape = *shapes.entry(shape).or_insert(next as u32);
         let condition = |(key, patterns): &(String, Vec<_>)| Condition::new(key, patterns);
         let named = rule
             .origins()
@@ -94,6 +118,7 @@ impl Step {
             needs_exit: matches!(kind, Kind::Concurrency | Kind::Breaker)
                 || rule.counts() == Counts::Failures,
             parts: parts.into(),
+            key_shape,
             when: rule.when.iter().map(condition).chain(named).collect(),
             unless: rule.unless.iter().map(condition).collect(),
             // An inbound rule sheds load, so it has a line only if it asks for one.
@@ -120,31 +145,44 @@ impl Step {
         matches!(self.rule.scope(), Scope::Inbound)
     }
 
-    /// Whether a call has its keys and meets its conditions, given that it meets the one at `known`.
+    /// Whether it [judges](Self::judges) every call that meets the condition at `known`.
+    pub(super) fn judges_all(&self, known: Option<usize>) -> bool {
+        self.when.len() == usize::from(known.is_some()) && self.unless.is_empty()
+    }
+
+    /// Whether a call meets its conditions, given that it meets the one at `known`.
     #[inline(always)]
     pub(super) fn judges(&self, facts: &Facts<'_>, known: Option<usize>) -> bool {
         let mut when = self.when.iter().enumerate();
         when.all(|(position, condition)| Some(position) == known || condition.holds(facts))
-            && self.parts.iter().all(|key| !facts.value(key).is_empty())
             && (self.unless.is_empty() || !self.unless.iter().all(|it| it.holds(facts)))
     }
 
     /// The fingerprint of the values that choose its state. Saved files depend on it.
     #[inline(always)]
-    pub(crate) fn key(&self, hasher: &Hasher, facts: &Facts<'_>) -> Key {
-        let within = |earlier, part| hasher.key(facts.value(part)).within(earlier);
-        let key = self.parts.iter().fold(Key::default(), within);
-        match self.rule.scope() {
-            Scope::Default => key.within(hasher.key(facts.resource)),
-            Scope::Resource(_) | Scope::Inbound => key,
+    pub(crate) fn key(&self, hasher: &Hasher, facts: &Facts<'_>) -> Choice {
+        let (mut key, mut lacks_value) = (Key::default(), false);
+        for part in &self.parts {
+            let value = facts.value(part);
+            lacks_value |= value.is_empty();
+            key = hasher.key(value).within(key);
         }
+        if matches!(self.rule.scope(), Scope::Default) {
+            key = key.within(hasher.key(facts.resource));
+        }
+        Choice { key, lacks_value }
+    }
+
+    /// Whether a call has a state here, as it has its keys or may share one.
+    pub(crate) fn has_state_for(&self, facts: &Facts<'_>) -> bool {
+        self.rule.missing() == Missing::Share
+            || self.parts.iter().all(|key| !facts.value(key).is_empty())
     }
 
     /// Whether every call has the same [key](Self::key) here as in `other`.
     #[inline]
     pub(super) fn has_key_of(&self, other: &Self) -> bool {
-        let is_default = |step: &Self| matches!(step.rule.scope(), Scope::Default);
-        self.parts == other.parts && is_default(self) == is_default(other)
+        self.key_shape == other.key_shape
     }
 
     /// Whether, as a resource's own rule, it stands in for the rule `default`.

@@ -6,17 +6,17 @@
 use std::{fmt, ops::ControlFlow, sync::Arc};
 
 use leapstat::{
-    Call, Duration, Instant, Reason, Refusal,
+    Call, Clock, Duration, Instant, Reason, Refusal,
     limit::{Retry, Wait},
 };
 
 use super::{
-    Arrival, Engine, Entry, Quota,
-    waiting::{Turn, Waiting, refuse},
+    Engine, Entry, Quota,
+    waiting::{Turn, Waiting},
 };
 use crate::{
-    admission::{Facts, Holds, Keys, NO_RULE, Plan},
-    stats::{Record, Recorder, StripeRef},
+    admission::{Facts, Keys, NO_RULE, Plan, Selection},
+    stats::Record,
     wait::{Alarm, Sleep, block_on_alarm, sleep_on_timer},
 };
 
@@ -154,11 +154,9 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     ///
     /// If a rule refuses it, or would have it wait.
     #[inline]
-    pub fn enter(self) -> Result<Entry<'r>, Refusal> {
-        self.arrive(&self.engine.plan(), |arrived| {
-            let answer = arrived.admit(Duration::ZERO);
-            arrived.conclude(answer)
-        })
+    pub fn enter(mut self) -> Result<Entry<'r>, Refusal> {
+        self.is_patient = false;
+        self.within(Duration::ZERO).enter_blocking()
     }
 
     /// Starts the call, putting the thread to sleep for any wait.
@@ -166,14 +164,17 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     /// # Errors
     ///
     /// If a rule refuses it, on arrival or when its turn has come.
+    #[inline]
     pub fn enter_blocking(self) -> Result<Entry<'r>, Refusal> {
-        let turn = self.join(&self.engine.plan())?;
-        match turn {
+        match self.join_now()? {
             Turn::Now(entry) => Ok(entry),
-            Turn::Later(mut waiting) => {
-                block_on_alarm(|alarm| self.resume(&self.engine.plan(), &mut waiting, alarm))
-            }
+            Turn::Later(waiting) => self.block(waiting),
         }
+    }
+
+    #[cold]
+    fn block(&self, mut waiting: Box<Waiting<'r>>) -> Result<Entry<'r>, Refusal> {
+        block_on_alarm(|alarm| self.resume(&self.engine.plan(), &mut waiting, alarm))
     }
 
     /// Starts the call, awaiting any wait on Tokio's timer. Dropping the future cancels the call.
@@ -195,7 +196,7 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
         self,
         sleep: impl FnMut(std::time::Duration) -> F,
     ) -> Result<Entry<'r>, Refusal> {
-        let mut waiting = match self.join(&self.engine.plan())? {
+        let mut waiting = match self.join_now()? {
             Turn::Now(entry) => return Ok(entry),
             Turn::Later(waiting) => waiting,
         };
@@ -226,54 +227,41 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
         )
     }
 
+    /// Is treated as going to another machine, so a rate adds its margin for the way there.
+    #[cfg(feature = "tower")]
+    pub(crate) fn remote(mut self) -> Self {
+        self.call = self.call.remote();
+        self
+    }
+
+    fn join_now(&self) -> Result<Turn<'r>, Refusal> {
+        self.join(&self.engine.plan())
+    }
+
     /// Starts the call, or puts it in line.
     #[inline(always)]
     pub(crate) fn join(&self, plan: &Plan) -> Result<Turn<'r>, Refusal> {
-        self.arrive(plan, |arrived| {
-            let call = arrived.call;
-            let may_wait = call.max_wait() > Duration::ZERO;
-            let is_reloading = self.engine.runtime().reload_line().1.size() > 0;
-            if may_wait && (self.is_patient || is_reloading) {
-                return arrived.wait(self.is_patient);
-            }
-            match arrived.admit(call.max_wait()) {
-                Err(refusal)
-                    if may_wait
-                        && (plan.has_queues || call.is_prioritized())
-                        && may_pass_later(refusal) =>
-                {
-                    arrived.wait(false)
-                }
-                answer => arrived.conclude(answer).map(Turn::Now),
-            }
-        })
-    }
-
-    /// Lets the call go on that [`join`](Self::join) has put in line.
-    pub(crate) fn resume(
-        &self,
-        plan: &Plan,
-        waiting: &mut Waiting<'r>,
-        alarm: Alarm<'_>,
-    ) -> ControlFlow<Result<Entry<'r>, Refusal>, Sleep> {
-        waiting.advance(plan, self.facts, alarm)
-    }
-
-    /// Reads the clock, asks the custom checks, and finds where the call is to be counted.
-    #[inline(always)]
-    fn arrive<T>(
-        &self,
-        plan: &Plan,
-        admit: impl FnOnce(Arrived<'r, '_>) -> Result<T, Refusal>,
-    ) -> Result<T, Refusal> {
-        let (engine, mut call) = (&*self.engine.0, self.call.arriving(self.engine.now()));
+        let (engine, runtime) = (&*self.engine.0, self.engine.runtime());
+        let (now, mut entry) = (runtime.clock.now(), Entry::arrive());
+        let call = &mut entry.visit.call;
+        *call = self.call.arriving(now);
         if self.is_patient && !call.is_inbound() {
-            call = call.remote();
+            *call = call.remote();
         }
-        let objection = engine.objection(&Arrival {
-            facts: self.facts,
-            call,
-        });
+        if !engine.checks.is_empty()
+            && let Some(refusal) = engine.objection(&self.facts, call)
+        {
+            // It takes no room among the resources or origins.
+            self.count_on(
+                &engine.record_of(self.facts.resource, None),
+                plan,
+                &mut entry,
+                false,
+            );
+            return Err(entry.refuse(plan, &self.facts, refusal.by_rule(NO_RULE), now));
+        }
+
+        // Where it is counted.
         let (mut listing, added);
         let record = match self.target {
             Target::Borrowed(record) | Target::Known(record) => record,
@@ -286,104 +274,87 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
                     record
                 } else {
                     drop(listing.take());
-                    // A call that a custom check refuses takes no room.
-                    added = engine.record_of(
-                        self.facts.resource,
-                        objection.is_none().then_some(call.arrival()),
-                    );
+                    added = engine.record_of(self.facts.resource, Some(now));
                     &added
                 }
             }
         };
-        let resource = match self.target {
-            Target::Borrowed(record) => engine
-                .stripe_of(record, &call)
-                .map(|stripe| StripeRef::Borrowed(stripe)),
-            _ => engine
-                .stripe_of(record, &call)
-                .cloned()
-                .map(StripeRef::Owned),
+        self.count_on(record, plan, &mut entry, true);
+        let with_nodes;
+        let facts = match plan.watches_own {
+            false => &self.facts,
+            true => {
+                with_nodes = Facts {
+                    nodes: Some(&**record),
+                    ..self.facts
+                };
+                &with_nodes
+            }
         };
-        let facts = Facts {
-            nodes: Some(&**record),
-            ..self.facts
-        };
-        let recorder = engine.recorder(resource, plan, &facts, &call, objection.is_none());
-        match objection {
-            None => admit(Arrived {
-                plan,
-                record,
-                recorder,
-                facts,
-                call,
-            }),
-            Some(refusal) => Err(refuse(
-                &recorder,
-                plan,
-                &facts,
-                &call,
-                refusal.by_rule(NO_RULE),
-            )),
+
+        // What judges it. The record of the overflow stands for many resources, so it has no bookmark.
+        let bookmark = Some(&record.bookmark).filter(|_| !Arc::ptr_eq(record, &engine.overflow));
+        let mut merged = Selection::new();
+        let steps = plan.select(facts, self.call.is_inbound(), bookmark, &mut merged);
+        let may_wait = self.call.max_wait() > Duration::ZERO;
+        if may_wait && (self.is_patient || runtime.reload_line().1.size() > 0) {
+            return Waiting::arrive(entry, record, plan, facts, self.is_patient, true);
         }
+        let visit = &mut *entry.visit;
+        match runtime.admit(plan, steps, facts, &visit.call, &mut visit.holds) {
+            Ok(()) => {
+                entry.start(Wait::NONE, now);
+                Ok(Turn::Now(entry))
+            }
+            Err(refusal)
+                if may_wait
+                    && (plan.has_queues || self.call.is_prioritized())
+                    && may_pass_later(refusal) =>
+            {
+                Waiting::arrive(entry, record, plan, facts, false, false)
+            }
+            Err(refusal) => Err(entry.refuse(plan, facts, refusal, now)),
+        }
+    }
+
+    /// Gives `entry` the stripes that it counts on. A new origin gets a record only if it `may_add` one.
+    #[inline(always)]
+    fn count_on(&self, record: &Record, plan: &Plan, entry: &mut Entry<'r>, may_add: bool) {
+        let (engine, visit) = (&*self.engine.0, &mut *entry.visit);
+        match self.target {
+            Target::Borrowed(record) => {
+                entry.borrowed = engine.stripe_of(record, &visit.call).map(Arc::as_ref)
+            }
+            _ => visit.stripe = engine.stripe_of(record, &visit.call).cloned(),
+        }
+        if entry.borrowed.is_none() && visit.stripe.is_none() {
+            visit.stripe = Some(engine.fixed_stripe(&engine.overflow, &visit.call));
+        }
+        if engine.has_others(entry.stripe(), plan) {
+            let others = engine.others(
+                entry.stripe(),
+                plan,
+                self.facts.origin,
+                &entry.visit.call,
+                may_add,
+            );
+            entry.visit.others = Some(others);
+        }
+    }
+
+    /// Lets the call go on that [`join`](Self::join) has put in line.
+    pub(crate) fn resume(
+        &self,
+        plan: &Plan,
+        waiting: &mut Waiting<'r>,
+        alarm: Alarm<'_>,
+    ) -> ControlFlow<Result<Entry<'r>, Refusal>, Sleep> {
+        waiting.advance(plan, self.facts, alarm)
     }
 }
 
 fn may_pass_later(refusal: Refusal) -> bool {
     refusal.retry() != Retry::Never && refusal.reason() != Reason::Paused
-}
-
-/// A call that has arrived, and has taken and recorded nothing.
-struct Arrived<'r, 'a> {
-    plan: &'a Plan,
-    record: &'a Arc<Record>,
-    recorder: Recorder<'r>,
-    facts: Facts<'a>,
-    call: Call,
-}
-
-impl<'r> Arrived<'r, '_> {
-    #[inline(always)]
-    fn admit(&self, patience: Duration) -> Result<Holds, Refusal> {
-        self.recorder.runtime().admit(
-            self.plan,
-            &self.facts,
-            &self.call.within(Duration::ZERO),
-            patience,
-        )
-    }
-
-    #[inline(always)]
-    fn conclude(self, answer: Result<Holds, Refusal>) -> Result<Entry<'r>, Refusal> {
-        let Self {
-            plan,
-            recorder,
-            facts,
-            call,
-            ..
-        } = self;
-        match answer {
-            Ok(holds) => Ok(Entry::start(
-                recorder,
-                holds,
-                call,
-                Wait::NONE,
-                call.arrival(),
-            )),
-            Err(refusal) => Err(refuse(&recorder, plan, &facts, &call, refusal)),
-        }
-    }
-
-    #[inline(always)]
-    fn wait(self, is_patient: bool) -> Result<Turn<'r>, Refusal> {
-        Waiting::arrive(
-            self.recorder,
-            self.record,
-            self.plan,
-            &self.facts,
-            self.call,
-            is_patient,
-        )
-    }
 }
 
 impl fmt::Debug for CallBuilder<'_, '_> {

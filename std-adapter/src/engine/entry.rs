@@ -1,13 +1,17 @@
 //! A call that has started.
 
-use std::{fmt, mem, thread};
+use std::{fmt, mem, sync::Arc, thread};
 
 use leapstat::{
-    Call, Clock, Instant, Observer,
+    Clock, Instant, Observer, Refusal,
     limit::{Exit, Outcome, Wait},
 };
 
-use crate::{admission::Holds, stats::Recorder};
+use super::visit::{Stage, VisitBox};
+use crate::{
+    admission::{Facts, Plan},
+    stats::{Recorder, Stripe},
+};
 
 /// A running call. End it with [`finish`](Self::finish) or [`fail`](Self::fail), on any thread.
 ///
@@ -18,15 +22,9 @@ use crate::{admission::Holds, stats::Recorder};
 /// [`CallBuilder::owned`](crate::CallBuilder::owned).
 #[must_use = "dropping an entry ends the call at once"]
 pub struct Entry<'r> {
-    recorder: Recorder<'r>,
-    holds: Holds,
-    call: Call,
-    wait: Wait,
-    since: Instant,
-    pub(crate) verdict: Verdict,
-    is_settled: bool,
-    /// It began in a destructor during a panic, which is then not its own.
-    began_unwinding: bool,
+    /// Its resource's stripe, if it has that from a handle.
+    pub(super) borrowed: Option<&'r Stripe>,
+    pub(super) visit: VisitBox,
 }
 
 /// How a call would end if it were dropped now.
@@ -68,39 +66,93 @@ impl Verdict {
     }
 }
 
-impl<'r> Entry<'r> {
-    /// Records that `call` starts at `now`, after `wait`.
+#[inline(always)]
+fn either<'a>(borrowed: Option<&'a Stripe>, owned: &'a Option<Arc<Stripe>>) -> &'a Stripe {
+    borrowed
+        .or(owned.as_deref())
+        .expect("the call has a stripe")
+}
+
+impl Entry<'_> {
+    /// For a call that has taken and recorded nothing. Users get it only once it has started.
     #[inline(always)]
-    pub(super) fn start(
-        recorder: Recorder<'r>,
-        holds: Holds,
-        call: Call,
-        wait: Wait,
-        now: Instant,
-    ) -> Self {
-        recorder.on_pass(&call, wait, now);
+    pub(super) fn arrive() -> Self {
         Self {
-            recorder,
-            holds,
-            call,
-            wait,
-            since: now,
-            verdict: Verdict::Unjudged,
-            is_settled: false,
-            began_unwinding: thread::panicking(),
+            borrowed: None,
+            visit: VisitBox::new(),
         }
+    }
+
+    #[inline(always)]
+    pub(super) fn stripe(&self) -> &Stripe {
+        either(self.borrowed, &self.visit.stripe)
+    }
+
+    #[inline(always)]
+    fn recorder(&self) -> Recorder<'_> {
+        Recorder {
+            resource: self.stripe(),
+            others: &self.visit.others,
+        }
+    }
+
+    /// Records that it is in line.
+    pub(super) fn queue(&mut self, wait: Wait) {
+        (self.visit.stage, self.visit.wait) = (Stage::Waiting, wait);
+        self.recorder().on_wait(&self.visit.call, wait);
+    }
+
+    /// Records that it starts at `now`, after `wait`.
+    #[inline(always)]
+    pub(super) fn start(&mut self, wait: Wait, now: Instant) {
+        let visit = &mut *self.visit;
+        (visit.stage, visit.wait, visit.since) = (Stage::Running, wait, now);
+        (visit.verdict, visit.began_unwinding) = (Verdict::Unjudged, thread::panicking());
+        self.recorder().on_pass(&self.visit.call, wait, now);
+    }
+
+    /// Records its refusal at `now`, in its statistics and against the rule that gave it.
+    #[inline(never)]
+    pub(super) fn refuse(
+        mut self,
+        plan: &Plan,
+        facts: &Facts<'_>,
+        refusal: Refusal,
+        now: Instant,
+    ) -> Refusal {
+        self.cancel();
+        self.recorder()
+            .on_block(&self.visit.call.arriving(now), refusal);
+        if let Some(step) = plan.steps.get(refusal.rule()) {
+            step.note_refusal(facts, now);
+        }
+        refusal
+    }
+
+    /// Records that it has left the line, if it was in one.
+    #[inline(never)]
+    pub(super) fn cancel(&mut self) {
+        if mem::replace(&mut self.visit.stage, Stage::Outside) == Stage::Waiting {
+            self.recorder()
+                .on_exit(&self.visit.call, self.visit.wait, Outcome::Cancelled);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn verdict(&mut self) -> &mut Verdict {
+        &mut self.visit.verdict
     }
 
     /// Ends the call now, as a success.
     #[inline]
     pub fn finish(mut self) {
-        self.verdict = Verdict::Success;
+        *self.verdict() = Verdict::Success;
     }
 
     /// Ends the call now, as an error.
     #[inline]
     pub fn fail(mut self) {
-        self.verdict = Verdict::Failure;
+        *self.verdict() = Verdict::Failure;
     }
 
     /// Ends the call without a result, as when its request is cancelled.
@@ -109,7 +161,7 @@ impl<'r> Entry<'r> {
     /// that it was slow, or that it [hung](leapstat::Breaker#calls-that-hang).
     #[inline]
     pub fn abandon(mut self) {
-        self.verdict = Verdict::Abandoned;
+        *self.verdict() = Verdict::Abandoned;
     }
 
     /// Ends a call that says nothing about the resource, such as a malformed request.
@@ -117,7 +169,7 @@ impl<'r> Entry<'r> {
     /// It is like [`abandon`](Self::abandon), but is never found slow or hung.
     #[inline]
     pub fn dismiss(mut self) {
-        self.verdict = Verdict::Dismissed;
+        *self.verdict() = Verdict::Dismissed;
     }
 
     /// Replaces the weight that the call was admitted with, once its true weight is known.
@@ -126,20 +178,23 @@ impl<'r> Entry<'r> {
     /// and past the limit is a [debt](leapstat::RateLimit#debt). Only the first settlement counts, and
     /// statistics keep the weight that the call was admitted with.
     pub fn settle(&mut self, weight: u32) {
-        if !mem::replace(&mut self.is_settled, true) {
-            self.holds.settle(self.recorder.runtime(), weight);
-        }
+        let visit = &mut *self.visit;
+        let runtime = &either(self.borrowed, &visit.stripe)
+            .subject
+            .recording
+            .runtime;
+        visit.holds.settle(runtime, weight);
     }
-}
 
-impl Drop for Entry<'_> {
-    #[inline]
-    fn drop(&mut self) {
-        let (runtime, since) = (self.recorder.runtime(), self.since);
-        let now = runtime.clock.now();
-        let outcome = match self.verdict {
+    #[inline(always)]
+    fn end(&mut self) {
+        let visit = &mut *self.visit;
+        let resource = either(self.borrowed, &visit.stripe);
+        let runtime = &resource.subject.recording.runtime;
+        let (since, now) = (visit.since, runtime.clock.now());
+        let outcome = match visit.verdict {
             Verdict::Success => Outcome::Finished(Exit::success(since, now)),
-            Verdict::Unjudged if self.began_unwinding || !thread::panicking() => {
+            Verdict::Unjudged if visit.began_unwinding || !thread::panicking() => {
                 Outcome::Finished(Exit::unjudged(since, now))
             }
             Verdict::Unjudged | Verdict::Failure => Outcome::Finished(Exit::failure(since, now)),
@@ -147,16 +202,26 @@ impl Drop for Entry<'_> {
             Verdict::Dismissed => Outcome::Abandoned(None),
         };
         // Recorded first, so that a gauge never shows more calls than a limit has places.
-        self.recorder.on_exit(&self.call, self.wait, outcome);
-        self.holds.release(runtime, outcome);
+        let others = &visit.others;
+        Recorder { resource, others }.on_exit(&visit.call, visit.wait, outcome);
+        visit.holds.release(runtime, outcome);
+    }
+}
+
+impl Drop for Entry<'_> {
+    fn drop(&mut self) {
+        if self.visit.stage == Stage::Running {
+            self.end();
+        }
+        self.visit.recycle();
     }
 }
 
 impl fmt::Debug for Entry<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Entry")
-            .field("resource", &self.recorder.subject().resource)
-            .field("call", &self.call)
+            .field("resource", &self.stripe().subject.resource)
+            .field("call", &self.visit.call)
             .finish_non_exhaustive()
     }
 }

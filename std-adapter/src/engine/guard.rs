@@ -110,10 +110,10 @@ impl<T, E, P: FnOnce(&Result<T, E>) -> bool> Guard<'_, '_, Result<T, E>, P> {
         let engine = self.call.engine;
         let mut entry = self.call.enter_blocking().map_err(CallError::Refused)?;
         let deadline = self.timeout.map(|time| engine.now() + time);
-        let result = entry.verdict.watch(work);
+        let result = entry.verdict().watch(work);
         let is_late = deadline.is_some_and(|deadline| engine.now() > deadline);
         entry
-            .verdict
+            .verdict()
             .update(Verdict::of(is_late || (self.is_failure)(&result)));
         result.map_err(CallError::Failed)
     }
@@ -129,17 +129,18 @@ impl<T, E, P: FnOnce(&Result<T, E>) -> bool> Guard<'_, '_, Result<T, E>, P> {
         work: impl IntoFuture<Output = Result<T, E>>,
     ) -> Result<T, CallError<E>> {
         let mut entry = self.call.enter_async().await.map_err(CallError::Refused)?;
-        entry.verdict.update(Verdict::Abandoned);
+        entry.verdict().update(Verdict::Abandoned);
         let result = {
             let mut work = std::pin::pin!(work.into_future());
-            let watched = std::future::poll_fn(|cx| entry.verdict.watch(|| work.as_mut().poll(cx)));
+            let watched =
+                std::future::poll_fn(|cx| entry.verdict().watch(|| work.as_mut().poll(cx)));
             match self.timeout {
                 Some(time) => tokio::time::timeout(time.into(), watched).await.ok(),
                 None => Some(watched.await),
             }
         };
         entry
-            .verdict
+            .verdict()
             .update(Verdict::of(result.as_ref().is_none_or(self.is_failure)));
         result
             .ok_or(CallError::TimedOut)?

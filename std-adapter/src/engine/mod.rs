@@ -9,6 +9,7 @@ mod quota;
 mod registry;
 mod resource;
 mod stats;
+mod visit;
 mod waiting;
 
 use std::{fmt, sync::Arc, time::SystemTime};

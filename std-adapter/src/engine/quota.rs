@@ -24,15 +24,16 @@ impl Quota {
     pub(super) fn all(runtime: &Runtime, plan: &Plan, facts: &Facts<'_>, call: &Call) -> Vec<Self> {
         let (steps, now) = (plan.selection(facts, call.is_inbound()), call.arrival());
         let has_quota = |step: &&Step| {
-            !step.is_shadow() && matches!(step.rule.policy().kind(), Kind::Rate | Kind::Concurrency)
+            !step.is_shadow()
+                && step.has_state_for(facts)
+                && matches!(step.rule.policy().kind(), Kind::Rate | Kind::Concurrency)
         };
         let quota = |step: &Step| {
             runtime.read(step, facts, now, |rule| {
                 Self::of(&plan.steps[step.position as usize], rule, now)
             })
         };
-        steps
-            .into_iter()
+        plan.steps_at(&steps)
             .filter(has_quota)
             .filter_map(quota)
             .collect()

@@ -14,7 +14,7 @@ use crate::{
         INBOUND, InvalidRule, MAX_NAME_BYTES, OVERFLOW, Policy, Rule, RuleError, Validator,
         is_reserved,
     },
-    stats::{Direction, Directory, Record, Recorder, Recording, Stripe, StripeRef},
+    stats::{Direction, Directory, Others, Record, Recording, Stripe},
     store::Key,
     sync::lock,
 };
@@ -24,7 +24,7 @@ type Named = HashMap<Box<str>, Arc<Record>>;
 
 pub(crate) struct Registry {
     pub(super) recording: Arc<Recording>,
-    checks: Vec<CustomCheck>,
+    pub(super) checks: Vec<CustomCheck>,
     pub(super) resources: Directory<Arc<str>, Record>,
     /// For the resources that there is no room for.
     pub(super) overflow: Arc<Record>,
@@ -76,9 +76,10 @@ impl Registry {
     }
 
     /// The refusal of the first custom check that has one.
-    #[inline(always)]
-    pub(super) fn objection(&self, arrival: &Arrival<'_>) -> Option<Refusal> {
-        self.checks.iter().find_map(|check| check(arrival).err())
+    #[inline(never)]
+    pub(super) fn objection(&self, &facts: &Facts<'_>, &call: &Call) -> Option<Refusal> {
+        let arrival = Arrival { facts, call };
+        self.checks.iter().find_map(|check| check(&arrival).err())
     }
 
     pub(crate) fn find(&self, resource: &str) -> Option<Arc<Record>> {
@@ -126,36 +127,46 @@ impl Registry {
         record.pick(direction, call.arrival(), &self.resources.budget)
     }
 
-    /// Completes the stripes that a call counts on. A new origin gets a record only if it `may_add` one.
+    /// Whether a call counts on more than its resource's `stripe`.
     #[inline(always)]
-    pub(super) fn recorder<'r>(
+    pub(super) fn has_others(&self, stripe: &Stripe, plan: &Plan) -> bool {
+        stripe.subject.is_observed | plan.watches_inbound | self.origins.is_some()
+    }
+
+    /// Those other stripes. A new origin gets a record only if it `may_add` one.
+    #[inline(never)]
+    pub(super) fn others(
         &self,
-        resource: Option<StripeRef<'r>>,
+        stripe: &Stripe,
         plan: &Plan,
-        facts: &Facts<'_>,
+        origin: &str,
         call: &Call,
         may_add: bool,
-    ) -> Recorder<'r> {
-        let resource =
-            resource.unwrap_or_else(|| StripeRef::Owned(self.fixed_stripe(&self.overflow, call)));
-        let mut recorder = Recorder::new(resource);
-        if plan.watches_inbound && call.is_inbound() {
-            recorder.inbound = Some(self.fixed_stripe(&self.inbound, call));
-        }
-        if let Some(origins) = self.origins.as_ref().filter(|_| !facts.origin.is_empty()) {
+    ) -> Others {
+        // A user's factory may panic, so it runs before the call takes anything.
+        stripe.subject.observers();
+        let of_origin = |origins: &OriginRecords| {
             let now = Some(call.arrival()).filter(|_| may_add);
-            let own = self.origin_record(origins, &recorder.subject().resource, facts.origin, now);
-            recorder.origin = Some(self.fixed_stripe(
+            let own = self.origin_record(origins, &stripe.subject.resource, origin, now);
+            self.fixed_stripe(
                 own.as_ref().unwrap_or(&origins.overflow),
                 &Call::at(call.arrival()),
-            ));
+            )
+        };
+        Others {
+            inbound: (plan.watches_inbound && call.is_inbound())
+                .then(|| self.fixed_stripe(&self.inbound, call)),
+            origin: self
+                .origins
+                .as_ref()
+                .filter(|_| !origin.is_empty())
+                .map(of_origin),
         }
-        recorder
     }
 
     /// For a record that has all the nodes that it can need.
     #[inline(never)]
-    fn fixed_stripe(&self, record: &Record, call: &Call) -> Arc<Stripe> {
+    pub(super) fn fixed_stripe(&self, record: &Record, call: &Call) -> Arc<Stripe> {
         self.stripe_of(record, call)
             .expect("the record has room for its nodes")
             .clone()

@@ -2,15 +2,12 @@
 
 use std::{ops::ControlFlow, sync::Arc, task::Waker};
 
-use leapstat::{
-    Call, Clock, Duration, Instant, Observer, Refusal,
-    limit::{Outcome, Wait},
-};
+use leapstat::{Clock, Duration, Instant, Refusal, limit::Wait};
 
 use super::Entry;
 use crate::{
     admission::{Facts, Plan},
-    stats::{Record, Recorder},
+    stats::Record,
     wait::{Alarm, Progress, Sleep, Waiter},
 };
 
@@ -22,51 +19,51 @@ pub(crate) enum Turn<'r> {
 /// Dropping it cancels the call.
 pub(crate) struct Waiting<'r> {
     /// `None` once it has started or been refused.
-    recorder: Option<Recorder<'r>>,
+    entry: Option<Entry<'r>>,
     record: Arc<Record>,
     waiter: Waiter,
-    call: Call,
-    /// What its observers were told to expect.
-    wait: Wait,
 }
 
 /// An observer tells a call that waits by its having a wait.
 const LEAST_WAIT: Duration = Duration::from_micros(1);
 
 impl<'r> Waiting<'r> {
-    /// Starts a call that may wait, or puts it in line.
+    /// Starts a call that may wait, or puts it in line. It `is_new` if no rule has counted it yet.
     #[inline(never)]
     pub(super) fn arrive(
-        recorder: Recorder<'r>,
+        mut entry: Entry<'r>,
         record: &Arc<Record>,
         plan: &Plan,
         facts: &Facts<'_>,
-        call: Call,
         is_patient: bool,
+        is_new: bool,
     ) -> Result<Turn<'r>, Refusal> {
-        let (runtime, now) = (recorder.runtime(), call.arrival());
-        let arrived = Waiter::arrive(runtime, plan, facts, call, is_patient);
+        let (runtime, call) = (&record.subject.recording.runtime, entry.visit.call);
+        let now = call.arrival();
         let (mut waiter, wait) =
-            arrived.map_err(|refusal| refuse(&recorder, plan, facts, &call, refusal))?;
-        match waiter.advance(runtime, plan, facts, now, Waker::noop()) {
-            Progress::Start(holds) => Ok(Turn::Now(Entry::start(
-                recorder,
-                holds,
-                call,
-                Wait::NONE,
-                now,
-            ))),
-            Progress::Refuse(refusal) => Err(refuse(&recorder, plan, facts, &call, refusal)),
+            match Waiter::arrive(runtime, plan, facts, call, is_patient, is_new) {
+                Ok(arrived) => arrived,
+                Err(refusal) => return Err(entry.refuse(plan, facts, refusal, now)),
+            };
+        match waiter.advance(
+            runtime,
+            plan,
+            facts,
+            &mut entry.visit.holds,
+            now,
+            Waker::noop(),
+        ) {
+            Progress::Start => {
+                entry.start(Wait::NONE, now);
+                Ok(Turn::Now(entry))
+            }
+            Progress::Refuse(refusal) => Err(entry.refuse(plan, facts, refusal, now)),
             Progress::Sleep(_) => {
-                let (wait, record) = (wait.and(Wait::queued(LEAST_WAIT)), record.clone());
-                recorder.on_wait(&call, wait);
-                let recorder = Some(recorder);
+                entry.queue(wait.and(Wait::queued(LEAST_WAIT)));
                 Ok(Turn::Later(Box::new(Self {
-                    recorder,
-                    record,
+                    entry: Some(entry),
+                    record: record.clone(),
                     waiter,
-                    call,
-                    wait,
                 })))
             }
         }
@@ -79,77 +76,54 @@ impl<'r> Waiting<'r> {
         facts: Facts<'_>,
         alarm: Alarm<'_>,
     ) -> ControlFlow<Result<Entry<'r>, Refusal>, Sleep> {
-        let runtime = self
-            .recorder
-            .as_ref()
-            .expect("the wait has not ended")
-            .runtime();
+        let runtime = &self.record.subject.recording.runtime;
         let facts = Facts {
             nodes: Some(&*self.record),
             ..facts
         };
+        let holds = &mut self
+            .entry
+            .as_mut()
+            .expect("the wait has not ended")
+            .visit
+            .holds;
         let now = runtime.clock.now().max(alarm.slept_until);
-        let answer = match self.waiter.advance(runtime, plan, &facts, now, alarm.waker) {
+        let refusal = match self
+            .waiter
+            .advance(runtime, plan, &facts, holds, now, alarm.waker)
+        {
             Progress::Sleep(sleep) => return ControlFlow::Continue(sleep),
-            Progress::Start(holds) => Ok(holds),
-            Progress::Refuse(refusal) => Err(refusal),
+            Progress::Start => None,
+            Progress::Refuse(refusal) => Some(refusal),
         };
-        let (recorder, now) = (
-            self.recorder.take().expect("the wait has not ended"),
+        let (mut entry, now) = (
+            self.entry.take().expect("the wait has not ended"),
             self.waiter.now,
         );
-        ControlFlow::Break(match answer {
-            Ok(holds) => Ok(Entry::start(
-                recorder,
-                holds,
-                self.call,
-                self.waited_until(now),
-                now,
-            )),
-            Err(refusal) => {
-                recorder.on_exit(&self.call, self.wait, Outcome::Cancelled);
-                Err(refuse(
-                    &recorder,
-                    plan,
-                    &facts,
-                    &self.call.arriving(now),
-                    refusal,
-                ))
+        ControlFlow::Break(match refusal {
+            None => {
+                entry.start(waited_until(&entry, now), now);
+                Ok(entry)
             }
+            Some(refusal) => Err(entry.refuse(plan, &facts, refusal, now)),
         })
-    }
-
-    /// A borrower is known by the wait that it was given.
-    fn waited_until(&self, now: Instant) -> Wait {
-        match self.wait.is_borrowed() {
-            true => self.wait,
-            false => Wait::queued((now - self.call.arrival()).max(LEAST_WAIT)),
-        }
     }
 }
 
-/// Counts a call's last answer, in its statistics and against the rule that gave it.
-#[inline(never)]
-pub(super) fn refuse(
-    recorder: &Recorder<'_>,
-    plan: &Plan,
-    facts: &Facts<'_>,
-    call: &Call,
-    refusal: Refusal,
-) -> Refusal {
-    recorder.on_block(call, refusal);
-    if let Some(step) = plan.steps.get(refusal.rule()) {
-        step.note_refusal(facts, call.arrival());
+/// A borrower is known by the wait that it was given.
+fn waited_until(entry: &Entry<'_>, now: Instant) -> Wait {
+    match entry.visit.wait.is_borrowed() {
+        true => entry.visit.wait,
+        false => Wait::queued((now - entry.visit.call.arrival()).max(LEAST_WAIT)),
     }
-    refusal
 }
 
 impl Drop for Waiting<'_> {
     fn drop(&mut self) {
-        if let Some(recorder) = &self.recorder {
-            recorder.on_exit(&self.call, self.wait, Outcome::Cancelled);
-            self.waiter
-                .leave(recorder.runtime(), recorder.runtime().clock.now());
+        if let Some(entry) = &mut self.entry {
+            entry.cancel();
+            let runtime = &self.record.subject.recording.runtime;
+            self.waiter.leave(runtime, runtime.clock.now());
         }
     }
 }

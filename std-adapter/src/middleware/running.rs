@@ -68,8 +68,8 @@ impl Drop for Running {
     #[inline]
     fn drop(&mut self) {
         match (&mut self.entry, &self.shared) {
-            (Some(entry), _) => entry.verdict = self.verdict,
-            (None, Some(shared)) => lock(shared).verdict = self.verdict,
+            (Some(entry), _) => *entry.verdict() = self.verdict,
+            (None, Some(shared)) => *lock(shared).verdict() = self.verdict,
             (None, None) => {}
         }
     }

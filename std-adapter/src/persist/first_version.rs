@@ -39,7 +39,7 @@ pub(super) fn restore(runtime: &Runtime, plan: &Plan, tables: &BySalt<'_>, input
         while input.has_item() {
             let (step, mut state) = (plan.steps.get(input.number() as usize), input.state());
             if let Some(step) = step {
-                let key = step.key(&runtime.hasher, &facts);
+                let key = step.key(&runtime.hasher, &facts).key;
                 with_words(runtime, step, key, now, |words| {
                     step.limiter.restore(words, &mut state)
                 });

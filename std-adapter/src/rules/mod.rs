@@ -34,7 +34,7 @@ pub use self::{
     policy::Policy,
     reload::reload_warnings,
     rule::Rule,
-    scope::{Counts, Origins, Scope},
+    scope::{Counts, Missing, Origins, Scope},
     settings::{Adaptive, FleetRate, LoadAverage, Ramp},
     validate::RuleError,
     warning::{Warning, WarningKind, warnings},

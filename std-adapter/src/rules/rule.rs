@@ -2,7 +2,7 @@
 
 use leapstat::Duration;
 
-use super::{Counts, Origins, Pattern, Policy, RESOURCE, Scope};
+use super::{Counts, Missing, Origins, Pattern, Policy, RESOURCE, Scope};
 
 /// Keys with the patterns of which one must match, in the order of their names.
 pub(crate) type Conditions = Vec<(String, Vec<Pattern>)>;
@@ -32,6 +32,7 @@ pub struct Rule {
     pub(crate) per: Vec<String>,
     pub(crate) when: Conditions,
     pub(crate) unless: Conditions,
+    missing: Missing,
     counts: Counts,
     queue: Duration,
     is_shadow: bool,
@@ -67,6 +68,7 @@ impl Rule {
             per: Vec::new(),
             when: Vec::new(),
             unless: Vec::new(),
+            missing: Missing::Share,
             counts: Counts::Weight,
             queue: Duration::ZERO,
             is_shadow: false,
@@ -79,7 +81,7 @@ impl Rule {
         self
     }
 
-    /// Applies to each origin separately, and not to calls without one.
+    /// Applies to each origin separately. Calls without one [share](Self::if_missing) a state.
     ///
     /// An origin that has a [rule of its own](Self::for_origin) of the same kind and period is left out.
     pub fn for_each_origin(mut self) -> Self {
@@ -87,8 +89,8 @@ impl Rule {
         self
     }
 
-    /// Applies to each value of `key` separately, and not to calls without it. With several keys,
-    /// each combination has its own state.
+    /// Applies to each value of `key` separately. With several keys, each combination has its own
+    /// state. Calls without the key [share](Self::if_missing) one.
     ///
     /// A rule with keys or conditions only adds. It replaces no other rule, and none replaces it.
     ///
@@ -105,6 +107,13 @@ impl Rule {
     pub fn per(mut self, key: impl Into<String>) -> Self {
         self.per.push(key.into());
         self.per.sort();
+        self
+    }
+
+    /// Chooses what becomes of a call that lacks a key of [`per`](Self::per), or an origin under
+    /// [`for_each_origin`](Self::for_each_origin). By default such calls share one state.
+    pub fn if_missing(mut self, missing: Missing) -> Self {
+        self.missing = missing;
         self
     }
 
@@ -182,6 +191,11 @@ impl Rule {
         self.name
             .clone()
             .unwrap_or_else(|| format!("#{}", position.saturating_add(1)))
+    }
+
+    /// What it does [if a key is missing](Self::if_missing).
+    pub fn missing(&self) -> Missing {
+        self.missing
     }
 
     /// What it [counts](Self::counting).

@@ -30,6 +30,19 @@ pub enum Counts {
     Failures,
 }
 
+/// What becomes of a call that lacks a key of a rule. See [`Rule::if_missing`](crate::Rule::if_missing).
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Missing {
+    /// All such calls share one state, as if they had the same value.
+    #[default]
+    Share,
+    /// The rule does not apply to it.
+    Skip,
+    /// It is refused as [`Denied`](leapstat::Reason::Denied).
+    Deny,
+}
+
 /// The resources that a [`Rule`](crate::Rule) applies to.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

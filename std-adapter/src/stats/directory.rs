@@ -231,9 +231,13 @@ impl<K: Hash + Eq + Clone, V: Expire> Directory<K, V> {
         let mut excess = usize::try_from(-self.budget.left()).unwrap_or(0);
         let (mut leaving, mut looks, mut next) = (HashMap::default(), 0, Instant::MAX);
         let most_looks = FEWEST_LOOKS.max(map.objects.len() / 8);
+        let listing = self.listing.load_full();
         for (key, (object, idle_from)) in &mut map.objects {
             // The map has one reference, and its copy may have another.
-            let is_free = |object: &Arc<V>| Arc::strong_count(object) <= 2 && !object.is_in_use();
+            let is_free = |object: &Arc<V>| {
+                Arc::strong_count(object) == 1 + usize::from(listing.get(key).is_some())
+                    && !object.is_in_use()
+            };
             if *idle_from <= now && !is_free(object) {
                 *idle_from = now + Duration::SECOND;
             } else if *idle_from <= now && looks < most_looks && excess == 0 {
@@ -248,6 +252,7 @@ impl<K: Hash + Eq + Clone, V: Expire> Directory<K, V> {
                 next = next.min(*idle_from);
             }
         }
+        drop(listing);
         // With more to look into, the next new key goes on.
         let next = if looks == most_looks {
             Instant::ZERO

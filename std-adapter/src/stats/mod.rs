@@ -7,5 +7,5 @@ mod recorder;
 pub(crate) use self::{
     directory::Directory,
     record::{Direction, ObserverFactory, Record, Recording, Stripe},
-    recorder::{Recorder, StripeRef},
+    recorder::{Others, Recorder},
 };

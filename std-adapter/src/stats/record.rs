@@ -16,7 +16,7 @@ use leapstat::{Duration, Instant, Node, Observer, Percentiles, Statistics, stats
 
 use super::directory::{Budget, Expire, Permit};
 use crate::{
-    admission::{Nodes, Runtime, contain},
+    admission::{Bookmark, Nodes, Runtime, contain},
     rules::INBOUND,
     striped::Striped,
 };
@@ -53,10 +53,10 @@ impl Recording {
 
 /// Whose statistics a record has.
 pub(crate) struct Subject {
-    pub(super) recording: Arc<Recording>,
+    pub(crate) recording: Arc<Recording>,
     pub(crate) resource: Arc<str>,
     pub(crate) origin: Option<Box<str>>,
-    pub(super) is_observed: bool,
+    pub(crate) is_observed: bool,
     /// Made outside all locks, as that runs a user's code.
     observers: OnceLock<Observers>,
 }
@@ -103,7 +103,7 @@ impl Subject {
 /// The node's gauges complete the first cache line, so that each bucket gets exactly one.
 #[repr(C, align(64))]
 pub(crate) struct Stripe {
-    pub(super) subject: Arc<Subject>,
+    pub(crate) subject: Arc<Subject>,
     _permit: Option<Permit>,
     _padding: [usize; 2],
     pub(super) node: Node,
@@ -117,6 +117,7 @@ pub(crate) enum Direction {
 
 pub(crate) struct Record {
     pub(crate) subject: Arc<Subject>,
+    pub(crate) bookmark: Bookmark,
     /// One for each [`Direction`] that calls have had, so that the inbound ones can be added up.
     nodes: [OnceLock<Striped<Arc<Stripe>>>; 2],
     /// A rule names it, so it gets its second node even past the cap. Relaxed: it publishes nothing.
@@ -145,6 +146,7 @@ impl Record {
         };
         Self {
             subject: Arc::new(subject),
+            bookmark: Bookmark::default(),
             nodes: Default::default(),
             is_named: false.into(),
             permit,

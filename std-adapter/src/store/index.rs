@@ -4,10 +4,7 @@
 //! then looks again under the lock. It never finds a wrong one, as a pin checks the row's tag. Every
 //! store releases and every load acquires, so that a link leads only to pages that have been made.
 
-use std::{
-    array,
-    sync::atomic::Ordering::{Acquire, Release},
-};
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::{
     Key,
@@ -16,7 +13,9 @@ use super::{
 };
 use crate::sync::AtomicU32;
 
-const CHUNK: usize = if cfg!(loom) { 1 } else { 512 };
+/// There are as many chains at first.
+const HEADS_AT_ONCE: usize = if cfg!(loom) { 1 } else { 1_024 };
+const PAGES_AT_ONCE: usize = if cfg!(loom) { 1 } else { 8 };
 
 /// A full shard has two rows of the usual width in each chain.
 pub(super) const CHAINS_PER_PAGE: usize = if cfg!(loom) { 2 } else { 32 };
@@ -26,24 +25,24 @@ const MAX_HOPS: usize = if cfg!(loom) { 4 } else { 64 };
 
 pub(super) struct Index {
     /// The first row of each chain.
-    heads: Shelf<[AtomicU32; CHUNK]>,
+    heads: Shelf<AtomicU32, HEADS_AT_ONCE>,
     chains: AtomicU32,
     most_chains: usize,
-    pub(super) pages: Shelf<Page>,
+    pub(super) pages: Shelf<Page, PAGES_AT_ONCE>,
 }
 
-fn empty_chunk() -> [AtomicU32; CHUNK] {
-    array::from_fn(|_| AtomicU32::new(RowId::NONE.0))
+fn empty_chain() -> AtomicU32 {
+    AtomicU32::new(RowId::NONE.0)
 }
 
 impl Index {
     pub(super) fn for_pages(pages: usize) -> Self {
-        let most_chains = (pages * CHAINS_PER_PAGE).max(CHUNK);
-        let heads = Shelf::with_capacity(most_chains.div_ceil(CHUNK));
-        heads.fill(0, empty_chunk);
+        let most_chains = (pages * CHAINS_PER_PAGE).max(HEADS_AT_ONCE);
+        let heads = Shelf::with_capacity(most_chains);
+        heads.get_or_make(0, empty_chain);
         Self {
             heads,
-            chains: AtomicU32::new(CHUNK as u32),
+            chains: AtomicU32::new(HEADS_AT_ONCE as u32),
             most_chains,
             pages: Shelf::with_capacity(pages),
         }
@@ -64,8 +63,7 @@ impl Index {
             } else {
                 mask >> 1
             };
-        let chunk = self.heads.get(chain as usize / CHUNK);
-        &chunk.expect("a chain has a head")[chain as usize % CHUNK]
+        self.heads.get(chain as usize).expect("a chain has a head")
     }
 
     #[inline(always)]
@@ -93,7 +91,7 @@ impl Index {
 
     fn split(&self) {
         let chains = self.chains.load(Acquire);
-        self.heads.fill(chains as usize / CHUNK, empty_chunk);
+        self.heads.get_or_make(chains as usize, empty_chain);
         // The chain that the new one takes its rows from.
         let split = self.head(chains);
         let mut id = RowId(split.load(Acquire));

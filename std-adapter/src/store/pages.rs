@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    iter,
+    iter, mem,
     sync::{Arc, atomic::Ordering::Relaxed},
 };
 
@@ -25,12 +25,16 @@ const TRACE_BYTES_PER_PAGE: usize = 13 * USUAL_ROWS;
 const SWEEPS: usize = 3;
 /// Once the budget is spent, so many are swept, and then as many squeezed, before a key is turned away.
 const LAST_SWEEPS: usize = if cfg!(loom) { 2 } else { 16 };
+/// Stands in for that after a key was turned away, so that a flood's refusals stay cheap.
+const HOPELESS_SWEEPS: usize = 2;
 /// A page is swept again after this at the latest, as it holds up those behind it.
 const LONGEST_REST: Duration = Duration::from_secs(60);
 
 pub(super) struct Pages<T> {
     pub(super) capacity: usize,
     made: usize,
+    /// Whether the last new key found no room.
+    is_hopeless: bool,
     /// Those that no table has.
     spare: Vec<u32>,
     /// By their salts.
@@ -119,6 +123,7 @@ impl<T: Table> Pages<T> {
             // A row's id must reach them all.
             capacity: keys.div_ceil(USUAL_ROWS).clamp(fewest, 1 << 21),
             made: 0,
+            is_hopeless: false,
             spare: Vec::new(),
             tables: HashMap::default(),
             traces: HashMap::default(),
@@ -142,14 +147,18 @@ impl<T: Table> Pages<T> {
         table: &Arc<T>,
         now: Instant,
     ) -> Option<Row<'a>> {
-        for attempt in 0..=2 * LAST_SWEEPS {
+        let last_sweeps = match mem::take(&mut self.is_hopeless) {
+            true => HOPELESS_SWEEPS,
+            false => LAST_SWEEPS,
+        };
+        for attempt in 0..=2 * last_sweeps {
             let own = self.tables.get_mut(&table.salt());
             if let Some(row) = own.and_then(|own| own.take_vacancy(index)) {
                 self.rows += 1;
                 return Some(row);
             }
             let is_full = self.spare.is_empty() && self.made == self.capacity;
-            let may_sweep = attempt < if is_full { LAST_SWEEPS } else { SWEEPS };
+            let may_sweep = attempt < if is_full { last_sweeps } else { SWEEPS };
             // The table's own comes first, so that another's backlog does not make it grow.
             let urgency = |&(&salt, pages): &(&Key, &TablePages<T>)| {
                 (attempt > 0 || salt != table.salt(), pages.due())
@@ -168,6 +177,7 @@ impl<T: Table> Pages<T> {
                 self.add_page(index, table, now);
             }
         }
+        self.is_hopeless = true;
         None
     }
 
@@ -176,7 +186,7 @@ impl<T: Table> Pages<T> {
         self.traces
             .retain(|_, traces| now < traces.idle_from + GRACE);
         let page = self.spare.pop().unwrap_or_else(|| {
-            index.pages.fill(self.made, Page::new);
+            index.pages.get_or_make(self.made, Page::new);
             self.made += 1;
             self.made as u32 - 1
         });

@@ -32,7 +32,7 @@ const LONGEST_LINE: u64 = 1_000;
 const MAX_WAITERS: u32 = 40_000;
 
 pub(crate) enum Progress {
-    Start(Holds),
+    Start,
     Refuse(Refusal),
     Sleep(Sleep),
 }
@@ -70,13 +70,14 @@ struct Awaited<'r, 'a> {
 }
 
 impl Waiter {
-    /// Looks at every rule, and returns the wait to be expected.
+    /// Looks at every rule, and returns the wait to be expected. They count the call if it `is_new`.
     pub(crate) fn arrive(
         runtime: &Runtime,
         plan: &Plan,
         facts: &Facts<'_>,
         call: Call,
         is_patient: bool,
+        is_new: bool,
     ) -> Result<(Self, Wait), Refusal> {
         let mut waiter = Self {
             call,
@@ -89,7 +90,14 @@ impl Waiter {
             lines: SmallVec::new(),
         };
         let mut rules = AppliedRules::new();
-        let enforced = runtime.apply(plan, facts, &call, &mut rules)?;
+        let enforced = runtime.apply(
+            plan,
+            &plan.selection(facts, call.is_inbound()),
+            facts,
+            call.arrival(),
+            is_new,
+            &mut rules,
+        )?;
         let wait = waiter.size_up(runtime, &rules[..enforced])?;
         Ok((waiter, wait))
     }
@@ -219,12 +227,13 @@ impl Waiter {
         });
     }
 
-    /// Goes as far as it can at `now`.
+    /// Goes as far as it can at `now`. If it starts, `holds` has what it has taken.
     pub(crate) fn advance(
         &mut self,
         runtime: &Runtime,
         plan: &Plan,
         facts: &Facts<'_>,
+        holds: &mut Holds,
         now: Instant,
         waker: &Waker,
     ) -> Progress {
@@ -234,13 +243,13 @@ impl Waiter {
         }
         self.ready_since = self.ready_since.max(self.now - TIMER_SLACK);
         let progress = self
-            .try_to_start(runtime, plan, facts, waker)
+            .try_to_start(runtime, plan, facts, holds, waker)
             .unwrap_or_else(Progress::Refuse);
         match progress {
             // A reload that came before it was in line has not woken it.
             Progress::Sleep(_) if !ptr::eq(plan, &**runtime.plan.load()) => waker.wake_by_ref(),
             Progress::Sleep(_) => {}
-            Progress::Start(_) | Progress::Refuse(_) => self.step_out(runtime),
+            Progress::Start | Progress::Refuse(_) => self.step_out(runtime),
         }
         progress
     }
@@ -250,6 +259,7 @@ impl Waiter {
         runtime: &Runtime,
         plan: &Plan,
         facts: &Facts<'_>,
+        holds: &mut Holds,
         waker: &Waker,
     ) -> Result<Progress, Refusal> {
         if let Some(until) = self
@@ -261,7 +271,8 @@ impl Waiter {
             return Ok(self.sleep(until));
         }
         let mut rules = AppliedRules::new();
-        let enforced = runtime.apply(plan, facts, &self.call.arriving(self.now), &mut rules)?;
+        let steps = plan.selection(facts, self.call.is_inbound());
+        let enforced = runtime.apply(plan, &steps, facts, self.now, false, &mut rules)?;
         let (enforced, shadows) = rules.split_at(enforced);
         let mut all: SmallVec<[_; 4]> = enforced
             .iter()
@@ -293,8 +304,7 @@ impl Waiter {
             let due = enforced.iter().filter(|rule| !self.is_booked(rule));
             let prompt = due.clone().filter(|rule| self.awaited(rule).is_none());
             look(prompt, |rule| rule.peek_in_turn(&self.dated(rule)))?;
-            let mut holds = Holds::default();
-            if let Err(refusal) = take(due, |rule| self.dated(rule), &mut holds) {
+            if let Err(refusal) = take(due, |rule| self.dated(rule), holds) {
                 // Another call has taken what it had waited for.
                 if all
                     .iter()
@@ -304,12 +314,12 @@ impl Waiter {
                 }
                 return Err(refusal);
             }
-            take_shadows(shadows, &self.call.arriving(self.now), &mut holds);
+            take_shadows(shadows, &self.call.arriving(self.now), holds);
             if let Some(mut booking) = self.booking.take() {
                 booking.holds.start(runtime, self.now);
                 holds.absorb(booking.holds);
             }
-            return Ok(Progress::Start(holds));
+            return Ok(Progress::Start);
         }
     }
 

@@ -60,17 +60,18 @@ async fn refusals_count_by_rule_and_a_shadows_apart_through_a_change_of_limit() 
 
 #[tokio::test]
 async fn a_full_table_of_keys_shows_for_a_minute_and_adds_no_series() {
-    let (rig, exporter) = exported(Engine::builder().max_origin_limiters(10), Options::new());
+    let (rig, exporter) = exported(Engine::builder().max_origin_limiters(1_024), Options::new());
     let rule = Rule::new("/a", Rate::per_day(100)).per("header:x-key");
     rig.set_rules([rule]).unwrap();
     let series = exporter.text().lines().count();
-    for key in 0..30 {
-        serve(&rig, &key.to_string(), 1).await;
+    for key in 0..2_500 {
+        let key = key.to_string();
+        drop(rig.call("/a").keys(&[("header:x-key", &key)]).enter());
     }
     let keys = rig.key_usage().keys();
-    assert!((1..=10).contains(&keys), "{keys}");
+    assert!((1..=1_024).contains(&keys), "{keys}");
     let expected = |calls| format!("keys {keys}\nrecent_overflow_calls{{table=\"keys\"}} {calls}");
-    assert_has(&exporter, &expected(30 - keys));
+    assert_has(&exporter, &expected(2_500 - keys));
     assert_eq!(exporter.text().lines().count(), series);
 
     rig.advance_ms(61_000);

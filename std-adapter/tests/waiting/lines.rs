@@ -243,7 +243,7 @@ async fn a_place_that_was_taken_under_a_shadow_wakes_those_who_wait_for_it() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_patient_call_does_not_block_one_that_holds_its_place() {
+async fn calls_that_wait_for_their_turn_hold_no_place_and_keep_their_order() {
     let engine = engine([
         Rule::new("r", Pace::per_second(10)),
         Rule::new("r", Policy::Concurrency(1)),
@@ -252,7 +252,7 @@ async fn a_patient_call_does_not_block_one_that_holds_its_place() {
     let calls = [engine.call("r").patient(), engine.call("r")];
     assert_eq!(
         join_all(calls.map(|call| start(&engine, call))).await,
-        [Some(200), Some(100)]
+        [Some(100), Some(200)]
     );
 }
 

@@ -4,7 +4,7 @@ use super::{
     RateHold,
     grid::{Grid, TALLIES},
     ledger::{Booking, Ledger, View},
-    word::Ticks,
+    word::{Tally, Ticks},
 };
 use crate::{
     atomic::{AtomicU64, back_off},
@@ -124,8 +124,16 @@ impl View<'_> {
         })
     }
 
-    /// What the full way would answer, if the call is refused, or if it clearly fits and comes in the
-    /// same tick as the one before.
+    /// A plain head with a call that comes after its last tick, unless it may be time for another tally.
+    #[inline(always)]
+    fn with_later(&self, limit: u32, call: &Call) -> Option<Tally> {
+        let (grid, head) = (self.ledger.grid, self.head);
+        let (_, tick) = grid.locate(self.cursor, call.arrival());
+        let is_young = tick < grid.length() && !grid.is_ripe(head, tick, limit);
+        (is_young && call.weight() > 0).then(|| head.plus(call.weight(), tick, self.slope))
+    }
+
+    /// What the full way would answer, if the call is refused, or if it clearly fits in the head.
     #[inline(always)]
     fn at_once(&self, limit: u32, call: &Call) -> Option<Answer> {
         let (grid, head) = (self.ledger.grid, self.head);
@@ -134,11 +142,15 @@ impl View<'_> {
             return None;
         }
         if head.weight() <= room && self.total() <= room.into() {
-            let is_in_tick = call.arrival().as_micros() <= grid.time_of(self.cursor, head.last());
-            if !is_in_tick || !self.is_current() {
+            let next = if call.arrival().as_micros() <= grid.time_of(self.cursor, head.last()) {
+                head.with_weight(head.weight().wrapping_add(call.weight()))
+            } else {
+                self.with_later(limit, call)?
+            };
+            if !self.is_current() {
                 return None;
             }
-            if self.replace(head.with_weight(head.weight().wrapping_add(call.weight()))) {
+            if self.replace(next) {
                 return Some(Answer::admitted(self.hold(), Duration::ZERO));
             }
             back_off();

@@ -4,6 +4,7 @@
 
 use std::{fmt::Display, num::NonZeroU32, sync::Arc};
 
+use futures_util::FutureExt;
 use leapstat_std::{
     Duration, Engine, ManualClock, Policy, Rule, Statistics,
     rules::{
@@ -78,7 +79,10 @@ fn enforce(mut rules: Vec<Rule>) {
             Scope::Resource(name) => name,
             _ => "any",
         });
-        let keys = Vec::from_iter(rule.keys().map(|key| (key, "free")));
+        let keys = Vec::from_iter(
+            rule.keys()
+                .map(|key| (key, if key.contains("limit") { "7" } else { "free" })),
+        );
         for (weight, origin) in [(1, "app"), (1, "10.0.0.1"), (1, "app"), (u32::MAX, "app")] {
             let call = resource
                 .call()
@@ -86,8 +90,20 @@ fn enforce(mut rules: Vec<Rule>) {
                 .keys(&keys)
                 .inbound()
                 .prioritized();
-            if let Ok(admission) = call.weighing(weight).reserve() {
-                admission.wait(|time| clock.advance(time)).fail();
+            let amounts = Vec::from_iter(rule.amount().map(|name| (name, weight)));
+            let sleep = |time: std::time::Duration| {
+                clock.advance(time.into());
+                std::future::ready(())
+            };
+            let call = call
+                .weighing(weight)
+                .amounts(&amounts)
+                .enter_with_timer(sleep);
+            if let Some(Ok(mut entry)) = call.now_or_never() {
+                amounts
+                    .iter()
+                    .for_each(|&(name, more)| _ = entry.add(name, more));
+                entry.fail();
             }
             clock.advance(Duration::from_millis(300));
         }

@@ -71,11 +71,18 @@ fn saved_another_way(bytes: &[u8]) -> Vec<u8> {
 /// Each call with its row, and then the warnings or the error.
 fn outcome(format: &Format, input: impl Read) -> (Vec<(u32, String)>, String) {
     let mut calls = Vec::new();
-    let result = read::read(format, &KEYS.map(String::from), 0, input, |row, record| {
-        assert!(!record.resource.is_empty() && record.details.arrival < Instant::MAX);
-        assert_eq!(record.keys.len(), KEYS.len());
-        calls.push((row, format!("{record:?}")));
-    });
+    let (keys, amounts) = (&KEYS.map(String::from), &["tokens".into()]);
+    let result = read::read(
+        format,
+        read::Wanted { keys, amounts },
+        0,
+        input,
+        |row, record| {
+            assert!(!record.resource.is_empty() && record.details.arrival < Instant::MAX);
+            assert_eq!(record.keys.len(), KEYS.len());
+            calls.push((row, format!("{record:?}")));
+        },
+    );
     assert!(calls.is_sorted_by(|earlier, later| earlier.0 < later.0));
 
     let message = match result {

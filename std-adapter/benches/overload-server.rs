@@ -1,6 +1,7 @@
 //! An axum server with a pool of 8 workers, at 4 times its capacity, with and without the adaptive
 //! rule. Then what the rule adds to a call, beside a fixed limit.
 
+#[expect(dead_code, reason = "the peers use the rest")]
 #[path = "peers/harness.rs"]
 mod harness;
 

@@ -27,3 +27,10 @@ pub(crate) fn reload(rules: usize, result: &Result<(), RuleError>) {
         }
     }
 }
+
+/// Returns whether anything listens.
+#[cfg(feature = "tower")]
+pub(crate) fn warning(warning: &crate::rules::Warning) -> bool {
+    warn!(target: TARGET, warning = warning.to_string(), "a rule cannot work as it seems to be meant");
+    tracing::enabled!(target: TARGET, tracing::Level::WARN)
+}

@@ -29,6 +29,9 @@ mod policy;
 pub mod prometheus;
 #[cfg(feature = "serde")]
 pub mod report;
+#[cfg(feature = "http-keys")]
+#[doc(hidden)]
+pub mod routes;
 pub mod rules;
 mod stats;
 mod store;

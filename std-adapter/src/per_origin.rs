@@ -54,7 +54,7 @@ impl Table for Meter {
 
     fn spent(&self, row: &[Word], now: Instant, visit: &mut dyn FnMut(QuotaId, Trace)) -> u64 {
         let trace = Trace::of(Table::idle_from(self, row), |add| {
-            self.history(&row[..Table::words(self)], now, add)
+            self.history(&row[..Table::words(self)], now, add);
         });
         trace
             .inspect(|&trace| visit(QUOTA, trace))

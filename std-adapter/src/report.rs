@@ -62,6 +62,15 @@ pub struct RuleReport {
     pub rule: String,
     /// See [`RuleStats::is_shadow`].
     pub shadow: bool,
+    /// See [`RuleStats::judged`].
+    #[serde(default)]
+    pub judged: u64,
+    /// See [`RuleStats::missing_keys`].
+    #[serde(default)]
+    pub missing_keys: u64,
+    /// See [`RuleStats::bad_limits`].
+    #[serde(default)]
+    pub bad_limits: u64,
     /// See [`RuleStats::refused`].
     pub refused: u64,
     /// See [`RuleStats::delayed`].
@@ -149,6 +158,9 @@ impl Engine {
         let rule = |stats: &RuleStats| RuleReport {
             rule: stats.label().into(),
             shadow: stats.is_shadow(),
+            judged: stats.judged(),
+            missing_keys: stats.missing_keys(),
+            bad_limits: stats.bad_limits(),
             refused: stats.refused(),
             delayed: stats.delayed(),
         };

@@ -17,12 +17,15 @@ use leapstat_std::{
     middleware::{LimitLayer, QuotaHeaders},
 };
 
-use super::{bank::Bank, tenants::Tenants};
+use super::{
+    bank::Bank,
+    tenants::{Contract, Tenants},
+};
 
 #[derive(Clone)]
 struct Tenant {
     name: String,
-    plan: &'static str,
+    contract: Contract,
 }
 
 pub(crate) fn routes(engine: &Engine, tenants: Tenants, bank: Bank) -> Router {
@@ -46,12 +49,13 @@ fn limits(engine: &Engine) -> LimitLayer {
         .key("tenant", |request| {
             Some(tenant(request)?.name.as_str().into())
         })
-        .key("plan", |request| Some(tenant(request)?.plan.into()))
-        .skip(|request| request.uri.path() == "/health")
-        // A wrong password is a failure too.
-        .fail_on_response(|response| {
-            response.status.is_server_error() || response.status == StatusCode::UNAUTHORIZED
+        .key("plan", |request| {
+            Some(tenant(request)?.contract.plan.into())
         })
+        .key("daily_limit", |request| {
+            Some(tenant(request)?.contract.daily_limit?.to_string().into())
+        })
+        .skip(|request| request.uri.path() == "/health")
         .quota_headers(QuotaHeaders::Draft11)
 }
 
@@ -61,10 +65,10 @@ fn tenant(request: &request::Parts) -> Option<&Tenant> {
 
 async fn find_tenant(State(tenants): State<Tenants>, mut request: Request) -> Request {
     if let Some(Ok(name)) = request.headers().get("x-tenant").map(|it| it.to_str())
-        && let Some(plan) = tenants.plan(name)
+        && let Some(contract) = tenants.contract(name)
     {
         let name = name.into();
-        request.extensions_mut().insert(Tenant { name, plan });
+        request.extensions_mut().insert(Tenant { name, contract });
     }
     request
 }

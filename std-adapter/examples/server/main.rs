@@ -5,8 +5,8 @@
 //! cargo run -p leapstat-std --all-features --example server [PORT [RULES.toml [OPERATOR_PORT]]]
 //! curl -i -H 'x-tenant: t0' localhost:3000/users/7
 //! curl localhost:3000/metrics localhost:3000/report
-//! curl localhost:$OPERATOR_PORT/rules/free-second/most-refused
-//! curl -X PUT "localhost:$OPERATOR_PORT/rules/free-day/reset?tenant=t0"
+//! curl localhost:$OPERATOR_PORT/rules/second/most-refused
+//! curl -X PUT "localhost:$OPERATOR_PORT/rules/day/reset?tenant=t0"
 //! ```
 //!
 //! It writes Sentinel's metric log to standard output, and events to standard error. Those name

@@ -13,7 +13,7 @@ use axum::{
 use leapstat_std::{ControlError, Engine, RefusedKeys};
 use serde_json::{Value, json};
 
-use super::tenants::{PLANS, Tenants};
+use super::tenants::{Contract, PLANS, Tenants};
 
 type Answer<T> = Result<T, (StatusCode, String)>;
 
@@ -22,7 +22,7 @@ pub(crate) fn routes(engine: &Engine, tenants: Tenants) -> Router {
         .route("/rules/{name}/most-refused", get(most_refused))
         .route("/rules/{name}/{command}", put(command))
         .with_state(engine.clone())
-        .route("/tenants/{name}/{plan}", put(set_plan))
+        .route("/tenants/{name}/{plan}", put(sign))
         .with_state(tenants)
 }
 
@@ -38,7 +38,7 @@ async fn most_refused(
     Ok(Json(worst.iter().map(row).collect()))
 }
 
-/// The query holds the keys, as in `/rules/free-day/reset?tenant=t0`.
+/// The query holds the keys, as in `/rules/day/reset?tenant=t0`.
 async fn command(
     State(engine): State<Engine>,
     Path((name, command)): Path<(String, String)>,
@@ -58,12 +58,27 @@ async fn command(
     result.map(|()| StatusCode::NO_CONTENT).map_err(explain)
 }
 
-async fn set_plan(
+/// A deal goes in the query, as in `/tenants/t0/pro?daily_limit=800`.
+async fn sign(
     State(tenants): State<Tenants>,
     Path((name, plan)): Path<(String, String)>,
+    RawQuery(query): RawQuery,
 ) -> Answer<StatusCode> {
     let known = PLANS.into_iter().find(|&known| known == plan);
-    tenants.set_plan(name, known.ok_or_else(|| expected(&PLANS))?);
+    let limit = |query: String| {
+        let limit = query
+            .strip_prefix("daily_limit=")
+            .and_then(|it| it.parse().ok());
+        limit.ok_or((
+            StatusCode::BAD_REQUEST,
+            "expected daily_limit=NUMBER\n".into(),
+        ))
+    };
+    let (plan, daily_limit) = (
+        known.ok_or_else(|| expected(&PLANS))?,
+        query.map(limit).transpose()?,
+    );
+    tenants.sign(name, Contract { plan, daily_limit });
     Ok(StatusCode::NO_CONTENT)
 }
 

@@ -1,4 +1,4 @@
-//! Who is on which plan. The rules name the plans, and never a tenant.
+//! The database: who is on which plan, and who has a deal. The rules never name a tenant.
 
 use std::{
     collections::HashMap,
@@ -7,25 +7,37 @@ use std::{
 
 pub(crate) const PLANS: [&str; 3] = ["free", "pro", "business"];
 
+#[derive(Clone, Copy)]
+pub(crate) struct Contract {
+    pub(crate) plan: &'static str,
+    /// It goes before the plan's.
+    pub(crate) daily_limit: Option<u32>,
+}
+
 /// Clones share everything.
 #[derive(Clone)]
-pub(crate) struct Tenants(Arc<RwLock<HashMap<String, &'static str>>>);
+pub(crate) struct Tenants(Arc<RwLock<HashMap<String, Contract>>>);
 
 impl Tenants {
     /// `t0` to `t49999`, who take the plans in turn.
     pub(crate) fn sample() -> Self {
         let names = (0..50_000).map(|number| format!("t{number}"));
-        let plans = names.zip(PLANS.into_iter().cycle());
-        Self(Arc::new(RwLock::new(plans.collect())))
+        let contracts = PLANS.map(|plan| Contract {
+            plan,
+            daily_limit: None,
+        });
+        Self(Arc::new(RwLock::new(
+            names.zip(contracts.into_iter().cycle()).collect(),
+        )))
     }
 
-    pub(crate) fn plan(&self, tenant: &str) -> Option<&'static str> {
-        let plans = self.0.read().expect("no writer panics");
-        plans.get(tenant).copied()
+    pub(crate) fn contract(&self, tenant: &str) -> Option<Contract> {
+        let contracts = self.0.read().expect("no writer panics");
+        contracts.get(tenant).copied()
     }
 
-    pub(crate) fn set_plan(&self, tenant: String, plan: &'static str) {
-        let mut plans = self.0.write().expect("no writer panics");
-        plans.insert(tenant, plan);
+    pub(crate) fn sign(&self, tenant: String, contract: Contract) {
+        let mut contracts = self.0.write().expect("no writer panics");
+        contracts.insert(tenant, contract);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use leapstat::limit::BreakerState;
 
 use crate::{
-    Engine, Quota,
+    Engine, Quota, Rule,
     admission::{Applied, Facts, Step, Tally},
     policy::Breaker,
     rules::{INBOUND, Kind, ORIGIN, Policy, RESOURCE, Scope},
@@ -16,12 +16,15 @@ use crate::{
 pub struct RuleStats {
     label: String,
     is_shadow: bool,
+    judged: u64,
+    missing_keys: u64,
+    bad_limits: u64,
     refused: u64,
     delayed: u64,
 }
 
 impl RuleStats {
-    /// The rule's [label](crate::Rule::label).
+    /// The rule's [label](Rule::label).
     pub fn label(&self) -> &str {
         &self.label
     }
@@ -29,6 +32,21 @@ impl RuleStats {
     /// Whether the rule is a [shadow](crate::Rule::shadow), so that it only would have done this.
     pub fn is_shadow(&self) -> bool {
         self.is_shadow
+    }
+
+    /// The calls that it has judged, whatever became of them.
+    pub fn judged(&self) -> u64 {
+        self.judged
+    }
+
+    /// The calls that met its conditions and [lacked](crate::Rule::if_missing) one of its keys.
+    pub fn missing_keys(&self) -> u64 {
+        self.missing_keys
+    }
+
+    /// The calls whose [limit](crate::Rule::limit_from) was no whole number.
+    pub fn bad_limits(&self) -> u64 {
+        self.bad_limits
     }
 
     /// The calls that it was the first to refuse. A shadow counts only calls that were admitted.
@@ -73,7 +91,7 @@ pub struct CurrentLimit {
 }
 
 impl CurrentLimit {
-    /// The rule's [label](crate::Rule::label).
+    /// The rule's [label](Rule::label).
     pub fn rule(&self) -> &str {
         &self.rule
     }
@@ -93,12 +111,15 @@ impl CurrentLimit {
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum ControlError {
-    /// No rule in force has this name.
+    /// No rule in force has this label.
     #[error("no rule is named {0:?}")]
     NoSuchRule(String),
     /// The rule has a state for each value of this key, and none was given.
     #[error("the rule needs the key {0:?}")]
     MissingKey(String),
+    /// These keys have spent nothing under the rule, so they may be mistyped.
+    #[error("these keys have spent nothing under the rule; check their spelling")]
+    NothingSpent,
     /// The rule is of a kind that the command is not for.
     #[error("the command does not apply to this kind of rule")]
     WrongKind,
@@ -110,10 +131,11 @@ pub enum ControlError {
     Unreachable,
 }
 
-/// An operator's handle on the rule that has a name, from [`Engine::rule`]. It follows reloads.
+/// An operator's handle on one rule, from [`Engine::rule`]. It follows reloads.
 ///
 /// A command takes the keys that choose one of the rule's states: those of its `per`, `origin` if it
-/// is for each origin, and `resource` if it is a default rule. It ignores any others.
+/// is for each origin, and `resource` if it is a default rule. Any that choose its limit are used too.
+/// The empty value stands for the calls that lack a key.
 ///
 /// ```
 /// use leapstat_std::{Engine, Rate, Rule};
@@ -140,10 +162,23 @@ impl Engine {
         let stats = |step: &Arc<Step>| RuleStats {
             label: step.rule.label(step.position as usize),
             is_shadow: step.is_shadow(),
+            judged: step.state.score.get(Tally::Judged),
+            missing_keys: step.state.score.get(Tally::Missing),
+            bad_limits: step.state.score.get(Tally::BadLimit),
             refused: step.state.score.get(Tally::Refused),
             delayed: step.state.score.get(Tally::Delayed),
         };
         self.plan().steps.iter().map(stats).collect()
+    }
+
+    /// The rules that have judged no call, each with its [label](Rule::label). After some
+    /// traffic, these are usually mistyped.
+    pub fn unused_rules(&self) -> Vec<(String, Rule)> {
+        let plan = self.plan();
+        let unused = (plan.steps.iter()).filter(|step| step.state.score.get(Tally::Judged) == 0);
+        unused
+            .map(|step| (step.rule.label(step.position as usize), step.rule.clone()))
+            .collect()
     }
 
     /// The limit of each adaptive rule, and for a default rule that of each resource with statistics.
@@ -183,7 +218,7 @@ impl Engine {
         Some(self.plan().steps.get(refusal.rule())?.rule.name()?.into())
     }
 
-    /// An operator's handle on the rule that is [named](crate::Rule::named) `name`.
+    /// An operator's handle on the rule with this [name](Rule::named), or at a position such as `#4`.
     pub fn rule<'a>(&'a self, name: &'a str) -> RuleControl<'a> {
         RuleControl { engine: self, name }
     }
@@ -227,10 +262,23 @@ impl RuleControl<'_> {
     ///
     /// # Errors
     ///
-    /// If there is no such rule, it is of another kind, a key is missing or has no room, or the
-    /// fleet's server does not answer.
+    /// If there is no such rule, it is of another kind, a key is missing or has no room, the
+    /// keys have spent nothing, or the fleet's server does not answer.
     pub fn reset(self, keys: &[(&str, &str)]) -> Result<(), ControlError> {
         self.change(Kind::Rate, keys, |rule| {
+            let (limiter, now) = (&rule.step.limiter, self.engine.now());
+            let is_whole = || {
+                limiter
+                    .allowance(&rule.state(), now)
+                    .is_some_and(|(limit, left)| left >= limit)
+            };
+            if !rule.step.parts.is_empty()
+                && limiter.idle_from(rule.words) <= now
+                && rule.consult(false)
+                && is_whole()
+            {
+                return Err(ControlError::NothingSpent);
+            }
             rule.consult(true)
                 .then_some(())
                 .ok_or(ControlError::Unreachable)?;
@@ -275,10 +323,20 @@ impl RuleControl<'_> {
 
     fn step(self) -> Result<Arc<Step>, ControlError> {
         let plan = self.engine.plan();
+        let numbered = || {
+            plan.steps.get(
+                self.name
+                    .strip_prefix('#')?
+                    .parse::<usize>()
+                    .ok()?
+                    .checked_sub(1)?,
+            )
+        };
         let step = plan
             .steps
             .iter()
-            .find(|step| step.rule.name() == Some(self.name));
+            .find(|step| step.rule.name() == Some(self.name))
+            .or_else(numbered);
         step.cloned()
             .ok_or_else(|| ControlError::NoSuchRule(self.name.into()))
     }
@@ -322,9 +380,14 @@ fn facts<'a>(step: &'a Step, keys: &'a [(&'a str, &'a str)]) -> Result<Facts<'a>
         resource,
         origin,
         keys,
-        nodes: None,
+        ..Facts::default()
     };
-    match step.parts.iter().find(|key| facts.value(key).is_empty()) {
+    let is_given = |key: &str| keys.iter().any(|(name, _)| *name == key);
+    match step
+        .parts
+        .iter()
+        .find(|key| facts.value(key).is_empty() && !is_given(key.as_str()))
+    {
         Some(key) => Err(ControlError::MissingKey(key.as_str().into())),
         None => Ok(facts),
     }

@@ -1,9 +1,6 @@
 //! The one loop that looks at a call's rules, takes from them, and gives back.
 
-use leapstat::{
-    Call, Duration, Instant, Refusal,
-    limit::{Outcome, Wait},
-};
+use leapstat::{Call, Duration, Instant, Refusal, limit::Wait};
 
 use super::{Applied, AppliedRules, Facts, Holds, Plan, Runtime, Tally, step::Stage};
 
@@ -24,7 +21,7 @@ impl Runtime {
             && let step = &*plan.steps[*only as usize]
             && !step.is_shadow()
             && step.state.crowd.size() == 0
-            && self.pause_step(call.arrival()).is_none()
+            && self.pause_steps(call.arrival()).is_empty()
         {
             if let Some(rule) = self.meet(&[], step, facts, call.arrival(), true)? {
                 holds.take(&rule, &call.within(Duration::ZERO))?;
@@ -70,10 +67,12 @@ impl Runtime {
         is_new: bool,
         rules: &mut AppliedRules<'a>,
     ) -> Result<usize, Refusal> {
-        if let Some(pause) = self.pause_step(now)
-            && plan.steps_at(steps).all(|step| step.stage != Stage::Denial)
-        {
-            rules.extend(self.apply_step(pause, facts, now));
+        for pause in self.pause_steps(now) {
+            if pause.has_state_for(facts)
+                && plan.steps_at(steps).all(|step| step.stage != Stage::Denial)
+            {
+                rules.extend(self.apply_step(pause, facts, now));
+            }
         }
         let mut enforced = rules.len();
         for step in plan.steps_at(steps) {
@@ -110,7 +109,7 @@ pub(crate) fn take<'r, 'a: 'r>(
         match holds.take(rule, &dated(rule)) {
             Ok(wait) => longest = longest.and(wait),
             Err(refusal) => {
-                holds.release(rule.runtime, Outcome::Cancelled);
+                holds.cancel(rule.runtime);
                 return Err(refusal.and(look(rules, |rule| rule.peek_in_turn(&dated(rule)))));
             }
         }

@@ -9,11 +9,11 @@ use leapstat::{
 };
 use smallvec::SmallVec;
 
-use super::{Columns, Facts, Location, Runtime, Step, Tally, contain, step::Choice};
+use super::{Columns, Facts, Location, Runtime, Step, contain, step::Choice};
 use crate::{
     lines::{Ahead, LineId, LineRef, Ticket},
     policy::{Context, Opening, Queue, State, Usage, delay_of},
-    rules::INBOUND,
+    rules::{Counts, INBOUND},
     store::{Key, Pinned},
 };
 
@@ -87,7 +87,7 @@ impl Runtime {
             return Ok(None);
         }
         if is_new {
-            step.state.score.count(Tally::Judged, now);
+            step.note_call(facts, now);
         }
         let (words, earliest, pin) = match &step.state.location {
             Location::Single(words) => (&**words, Instant::ZERO, None),
@@ -147,7 +147,7 @@ impl<'a> Applied<'a> {
             words,
             key,
             lacks_value: false,
-            limit: step.limit,
+            limit: step.limit_for(facts),
             runtime,
             facts,
             earliest: Instant::ZERO,
@@ -177,13 +177,30 @@ impl<'a> Applied<'a> {
         }
     }
 
+    /// The room that `call` needs here.
+    #[inline(always)]
+    pub(crate) fn weight_of(&self, call: &Call) -> u32 {
+        match self.step.rule.counts() {
+            Counts::Weight => call.weight(),
+            Counts::Calls | Counts::Failures => 1,
+            Counts::Amount(name) => self.facts.amount(name).max(1),
+        }
+    }
+
+    /// The rule's queue, unless `call` takes nothing from it and so need not wait for those who do.
+    #[inline]
+    pub(crate) fn queue_for(&self, call: &Call) -> Option<Queue> {
+        (self.step.queue)
+            .filter(|queue| queue.opening == Opening::Place || self.weight_of(call) > 0)
+    }
+
     /// `call`, as the limiter is to see it.
     #[inline(always)]
     pub(super) fn present(&self, call: &Call) -> Call {
         let arrival = call.arrival().max(self.earliest);
         // A queue for places puts prioritized calls first, so no place need stand empty for them.
         match self.step.rule.queue() {
-            Duration::ZERO => call.arriving(arrival).weighing(self.step.weight_of(call)),
+            Duration::ZERO => call.arriving(arrival).weighing(self.weight_of(call)),
             _ => Call::at(arrival),
         }
     }
@@ -199,7 +216,7 @@ impl<'a> Applied<'a> {
     #[inline(always)]
     pub(crate) fn peek_in_turn(&self, call: &Call) -> Result<(), Refusal> {
         if self.has_waiters()
-            && let Some(queue) = self.step.queue_for(call)
+            && let Some(queue) = self.queue_for(call)
         {
             self.expected_wait(queue, call, Duration::ZERO)?;
         }
@@ -259,7 +276,7 @@ impl<'a> Applied<'a> {
             wait = match queue.opening {
                 // Each window serves a limit's worth of the line, at the times when the first one does.
                 Opening::Room => {
-                    let total = weight + u64::from(self.step.weight_of(call));
+                    let total = weight + u64::from(self.weight_of(call));
                     let rest = (total - 1) % u64::from(self.limit.max(1)) + 1;
                     let room = self
                         .step

@@ -19,6 +19,9 @@ pub(crate) struct Facts<'a> {
     pub(crate) resource: &'a str,
     pub(crate) origin: &'a str,
     pub(crate) keys: Keys<'a>,
+    pub(crate) amounts: &'a [(&'a str, u32)],
+    /// The positions of the steps that it is not to meet, as another layer judges it by them.
+    pub(crate) spared: &'a [u32],
     /// The statistics that the call counts on.
     pub(crate) nodes: Option<&'a dyn Nodes>,
 }
@@ -49,6 +52,13 @@ impl KeyName {
 }
 
 impl<'a> Facts<'a> {
+    /// Its estimate of an amount, which is 0 if it has given none.
+    #[inline(never)]
+    pub(super) fn amount(&self, name: &str) -> u32 {
+        let given = self.amounts.iter().find(|(given, _)| *given == name);
+        given.map_or(0, |&(_, estimate)| estimate)
+    }
+
     #[inline]
     pub(crate) fn value(&self, key: &KeyName) -> &'a str {
         match key {
@@ -85,7 +95,6 @@ impl Condition {
 
     #[inline]
     pub(super) fn holds(&self, facts: &Facts<'_>) -> bool {
-        let value = facts.value(&self.key);
-        !value.is_empty() && self.matcher.matches(value)
+        self.matcher.matches(facts.value(&self.key))
     }
 }

@@ -10,21 +10,22 @@ use leapstat::{
     limit::{Notice, Outcome, Wait},
 };
 
-use super::{Applied, Facts, Runtime, Step, facts::cut, state::StateId};
+use super::{Applied, Facts, Runtime, Step, facts::cut, metering::Use, state::StateId};
 use crate::{
     policy::Hold,
     rules::{Counts, MAX_NAME_BYTES},
     store::Key,
 };
 
-struct Taken {
+pub(super) struct Taken {
     state: StateId,
     position: u32,
     limit: u32,
     key: Key,
     /// As the limiter saw it.
-    call: Call,
-    hold: Hold,
+    pub(super) call: Call,
+    pub(super) hold: Hold,
+    pub(super) used: Use,
     /// For a breaker, where its resource and its [owner](Applied::owner) are among the `names`.
     names: [Range<u16>; 2],
 }
@@ -35,7 +36,8 @@ pub(crate) struct Holds {
     taken: Vec<Taken>,
     names: String,
     needs_exit: bool,
-    is_settled: bool,
+    /// The call's weight is a guess, which it does not pay if it comes to nothing.
+    is_estimate: bool,
 }
 
 impl Holds {
@@ -48,12 +50,12 @@ impl Holds {
     }
 
     /// Shows `visit` each hold whose rule is still in force, the last first, if `is_wanted` accepts that.
-    fn visit(
+    pub(super) fn visit(
         &mut self,
         runtime: &Runtime,
         now: Instant,
         is_wanted: impl Fn(&Step) -> bool,
-        mut visit: impl FnMut(&Applied<'_>, &mut Hold, &Call),
+        mut visit: impl FnMut(&Applied<'_>, &mut Taken),
     ) {
         let plan = runtime.plan.load();
         for taken in self.taken.iter_mut().rev() {
@@ -72,11 +74,11 @@ impl Holds {
                 resource,
                 origin: owner,
                 keys: &keys,
-                nodes: None,
+                ..Facts::default()
             };
             if let Some(mut rule) = runtime.apply_key(step, taken.key, &facts, now) {
                 rule.limit = taken.limit;
-                visit(&rule, &mut taken.hold, &taken.call);
+                visit(&rule, taken);
             }
         }
     }
@@ -92,6 +94,7 @@ impl Holds {
             key: rule.key,
             call: rule.present(call),
             hold: Hold::Nothing,
+            used: Use::Unknown,
             names: [0..0, 0..0],
         });
         let Taken { call, hold, .. } = self.taken.last_mut().expect("it has been pushed");
@@ -108,17 +111,32 @@ impl Holds {
     #[inline(never)]
     fn await_exit(&mut self, rule: &Applied<'_>) {
         self.needs_exit = true;
-        if matches!(
-            self.taken.last(),
-            Some(Taken {
-                hold: Hold::Breaker(_),
-                ..
-            })
-        ) && !rule.step.is_shadow()
+        let taken = self.taken.last_mut().expect("there is a hold");
+        // It has taken 1 only to show that there was room.
+        if rule
+            .step
+            .rule
+            .amount()
+            .is_some_and(|name| rule.facts.amount(name) == 0)
         {
+            taken.used = Use::SoFar(0);
+        }
+        if matches!(taken.hold, Hold::Breaker(_)) && !rule.step.is_shadow() {
             let names = [rule.facts.resource, rule.owner()].map(|name| self.keep_name(name));
             self.taken.last_mut().expect("there is a hold").names = names;
         }
+    }
+
+    /// Notes that the call's weight is an estimate.
+    #[cfg(feature = "tower")]
+    pub(crate) fn mark_estimate(&mut self) {
+        (self.is_estimate, self.needs_exit) = (true, true);
+    }
+
+    /// Each state that it has taken from.
+    #[cfg(feature = "tower")]
+    pub(crate) fn states(&self) -> impl Iterator<Item = (StateId, Key)> {
+        self.taken.iter().map(|taken| (taken.state, taken.key))
     }
 
     /// Adds the holds of `other`, which has none for a breaker.
@@ -129,50 +147,69 @@ impl Holds {
 
     /// Tells the rules that a booked wait is over.
     pub(crate) fn start(&mut self, runtime: &Runtime, now: Instant) {
-        let start = |rule: &Applied<'_>, hold: &mut Hold, call: &Call| {
-            (rule.step.limiter).notify(&rule.state(), hold, call, Notice::Started);
+        let start = |rule: &Applied<'_>, taken: &mut Taken| {
+            (rule.step.limiter).notify(
+                &rule.state(),
+                &mut taken.hold,
+                &taken.call,
+                Notice::Started,
+            );
         };
         self.visit(runtime, now, |_| true, start);
     }
 
-    pub(crate) fn settle(&mut self, runtime: &Runtime, weight: u32) {
-        if mem::replace(&mut self.is_settled, true) {
-            return;
-        }
-        let counts_weight = |step: &Step| step.rule.counts() == Counts::Weight;
-        let now = runtime.clock.now();
-        self.visit(runtime, now, counts_weight, |rule, hold, call| {
-            (rule.step.limiter).notify(&rule.state(), hold, call, Notice::Settled(weight, now));
-            rule.nudge(now);
-        });
+    /// Gives back all that a call has taken, as it does not start.
+    pub(crate) fn cancel(&mut self, runtime: &Runtime) {
+        self.give_back(runtime, Outcome::Cancelled, false);
+        self.taken.clear();
     }
 
+    /// Ends a call that has started. One that `is_rejected` counts as a failure, but not to a breaker.
     #[inline(always)]
-    pub(crate) fn release(&mut self, runtime: &Runtime, outcome: Outcome) {
-        if self.needs_exit || matches!(outcome, Outcome::Cancelled) {
-            self.give_back(runtime, outcome);
+    pub(crate) fn release(&mut self, runtime: &Runtime, outcome: Outcome, is_rejected: bool) {
+        if self.needs_exit {
+            self.give_back(runtime, outcome, is_rejected);
         }
         self.taken.clear();
-        self.is_settled = false;
     }
 
     #[inline(never)]
-    fn give_back(&mut self, runtime: &Runtime, outcome: Outcome) {
+    fn give_back(&mut self, runtime: &Runtime, outcome: Outcome, is_rejected: bool) {
         let now = match outcome {
             Outcome::Finished(exit) | Outcome::Abandoned(Some(exit)) => exit.time(),
             _ => runtime.clock.now(),
         };
-        let is_success = matches!(outcome, Outcome::Finished(exit) if exit.is_success());
-        let is_wanted = |step: &Step| step.needs_exit || outcome == Outcome::Cancelled;
-        self.visit(runtime, now, is_wanted, |rule, hold, call| {
-            let (limiter, state) = (&rule.step.limiter, rule.state());
-            if is_success && rule.step.rule.counts() == Counts::Failures {
-                limiter.notify(&state, hold, call, Notice::Settled(0, now));
+        let is_success =
+            !is_rejected && matches!(outcome, Outcome::Finished(exit) if exit.is_success());
+        let is_failure =
+            is_rejected || matches!(outcome, Outcome::Finished(exit) if exit.is_failure());
+        let is_in_vain = is_failure
+            && self
+                .taken
+                .iter()
+                .all(|taken| matches!(taken.used, Use::Unknown | Use::SoFar(0)));
+        let (is_estimate, is_cancelled) = (self.is_estimate, outcome == Outcome::Cancelled);
+        let is_wanted = |step: &Step| step.needs_exit || is_estimate || is_cancelled;
+        self.visit(runtime, now, is_wanted, |rule, taken| {
+            let total = match (rule.step.rule.counts(), taken.used) {
+                (_, Use::SoFar(used)) => Some(used),
+                (Counts::Failures, _) if is_success => Some(0),
+                (Counts::Amount(_), _) if is_in_vain => Some(0),
+                (Counts::Weight, _) if is_in_vain && is_estimate => Some(1),
+                _ => None,
+            };
+            if let Some(total) = total {
+                taken.settle(rule, total, now);
             }
-            limiter.release(&state, mem::take(hold), call, outcome);
+            (rule.step.limiter).release(
+                &rule.state(),
+                mem::take(&mut taken.hold),
+                &taken.call,
+                outcome,
+            );
             rule.nudge(now);
         });
         self.names.clear();
-        self.needs_exit = false;
+        (self.needs_exit, self.is_estimate) = (false, false);
     }
 }

@@ -7,6 +7,7 @@ use crate::rules::{Pattern, Test, parse_network};
 
 #[derive(Default)]
 pub(super) struct Matcher {
+    accepts_absence: bool,
     /// Calls only look values up, so a weak hash is safe.
     exact: HashSet<Box<str>>,
     /// In order, and none starts with another.
@@ -24,6 +25,7 @@ impl Matcher {
             match test {
                 Test::Exactly(text) => _ = matcher.exact.insert(text.as_str().into()),
                 Test::Prefix(prefix) => matcher.prefixes.push(prefix.as_str().into()),
+                Test::Absent => matcher.accepts_absence = true,
                 Test::Network(network) => matcher.networks.push(*network),
                 #[cfg(feature = "regex")]
                 Test::Regex(regex) => matcher.regexes.push(regex.whole.clone()),
@@ -46,11 +48,16 @@ impl Matcher {
         if !self.regexes.is_empty() {
             return None;
         }
-        let is_exact = self.prefixes.is_empty() && self.networks.is_empty();
+        let is_exact =
+            self.prefixes.is_empty() && self.networks.is_empty() && !self.accepts_absence;
         is_exact.then(|| self.exact.iter().map(Box::as_ref))
     }
 
+    /// The empty value is a missing one.
     pub(super) fn matches(&self, value: &str) -> bool {
+        if value.is_empty() {
+            return self.accepts_absence;
+        }
         #[cfg(feature = "regex")]
         if self.regexes.iter().any(|regex| regex.is_match(value)) {
             return true;

@@ -9,7 +9,9 @@ mod applied;
 mod compile;
 mod facts;
 mod holds;
+mod limits;
 mod matcher;
+mod metering;
 mod plan;
 mod runtime;
 mod score;
@@ -17,6 +19,10 @@ mod state;
 mod step;
 
 pub use self::applied::BreakerChange;
+#[cfg(feature = "reqwest")]
+pub(crate) use self::runtime::SERVER;
+#[cfg(feature = "tower")]
+pub(crate) use self::state::StateId;
 pub(crate) use self::{
     admit::{look, take, take_shadows},
     applied::{Applied, AppliedRules},

@@ -30,7 +30,7 @@ pub(crate) struct Plan {
     /// In the order of the rules.
     pub(crate) steps: Box<[Arc<Step>]>,
     /// How many plans the engine has had before it.
-    pub(super) number: u32,
+    pub(crate) number: u32,
     /// The default steps, and then those with the inbound ones.
     common: [Index; 2],
     own: Vec<Index>,
@@ -190,7 +190,7 @@ impl Plan {
             return None;
         }
         let marked = bookmark.map(|bookmark| bookmark.0.load(Relaxed));
-        let index = match marked.filter(|word| word >> u32::BITS == self.number.into()) {
+        let index = match marked.filter(|word| word >> u32::BITS == u64::from(self.number)) {
             Some(word) => word as u32,
             None => self.look_up(resource, bookmark),
         };
@@ -216,7 +216,7 @@ impl Plan {
         merged: &'a mut Selection,
     ) -> &'a [u32] {
         let mut last: Option<&List> = None;
-        let mut is_ready = !self.has_replacements;
+        let mut is_ready = !self.has_replacements && facts.spared.is_empty();
         let mut visit = |list| {
             if let Some(earlier) = last.replace(list) {
                 is_ready = false;
@@ -232,7 +232,7 @@ impl Plan {
             Some(list) if is_ready && !list.needs_sifting => &list.positions,
             Some(list) => {
                 self.sift(list, facts, merged);
-                self.arrange(merged);
+                self.arrange(merged, facts.spared);
                 merged
             }
         }
@@ -253,13 +253,16 @@ impl Plan {
     }
 
     #[inline(never)]
-    fn arrange(&self, steps: &mut Selection) {
+    fn arrange(&self, steps: &mut Selection, spared: &[u32]) {
         let at = |position: u32| &*self.steps[position as usize];
         if self.has_replacements && steps.len() > 1 {
             for replaces in [Step::replaces_default, Step::lifts] {
                 let all = steps.clone();
                 steps.retain(|step| !self.steps_at(&all).any(|other| replaces(other, at(*step))));
             }
+        }
+        if !spared.is_empty() {
+            steps.retain(|step| !spared.contains(step));
         }
         if !steps.is_sorted_by_key(|&step| at(step).rank()) {
             steps.sort_unstable_by_key(|&step| at(step).rank());
@@ -275,7 +278,7 @@ impl Plan {
 
     /// The step that has this state now, if any. It was at `position`, unless a reload has moved it.
     #[inline]
-    pub(super) fn step_with(&self, state: StateId, position: u32) -> Option<&Step> {
+    pub(crate) fn step_with(&self, state: StateId, position: u32) -> Option<&Step> {
         let unmoved = self
             .steps
             .get(position as usize)

@@ -10,6 +10,7 @@ use leapstat::{Instant, Rate, Ratio, Reason, limit::detached::Word};
 
 use super::{
     BreakerChange, Columns, Facts, Location, NO_RULE, Plan, Step,
+    facts::KeyName,
     state::RuleState,
     step::{KeyShapes, Stage},
 };
@@ -17,9 +18,12 @@ use crate::{
     clock::EngineClock,
     lines::{Crowd, LineId, LineRef, Lines},
     policy::{Limiter, Pause, Queue, Usage, Workshop},
-    rules::{Counts, LoadAverage, Rule},
+    rules::{Counts, LoadAverage, Missing, Rule},
     store::{Hasher, Store},
 };
+
+/// The key by which a client's call names the server that it goes to.
+pub(crate) const SERVER: &str = "__server__";
 
 pub(crate) type BreakerListener = Box<dyn Fn(&BreakerChange<'_>) + Send + Sync>;
 
@@ -36,8 +40,9 @@ pub(crate) struct Runtime {
     pub(crate) lines: Lines,
     /// The calls that were waiting at a reload, and have yet to meet the new rules.
     reloading: Arc<Crowd>,
-    pause: Step,
-    /// When the last of all pauses ends, in microseconds. Relaxed: a call that overlaps the start of a
+    /// Of a whole resource, and of one server behind it.
+    pauses: [Step; 2],
+    /// When the last of all pauses is forgotten, in microseconds. Relaxed: a call that overlaps the start of a
     /// pause may miss it.
     paused_until: Word,
     /// `load:32 | cpu:32`. Relaxed: it publishes nothing.
@@ -61,7 +66,7 @@ impl Runtime {
             store: Store::with_capacity(max_keys),
             lines: Lines::new(),
             reloading: Crowd::new(),
-            pause: pause_step(),
+            pauses: [None, Some(SERVER)].map(pause_step),
             paused_until: Word::new(0),
             usage: Word::new(0),
             breaker_listeners,
@@ -107,24 +112,36 @@ impl Runtime {
         LineRef(LineId(0), &self.reloading)
     }
 
-    /// Starts no call to `resource` before `until`.
-    pub(crate) fn pause(&self, resource: &str, now: Instant, until: Instant) {
+    /// Lends `change` the pause of `resource`, or of one `server` behind it.
+    pub(crate) fn change_pause(
+        &self,
+        resource: &str,
+        server: Option<&str>,
+        now: Instant,
+        change: impl FnOnce(&[Word]),
+    ) {
         let facts = Facts {
             resource,
+            keys: &[(SERVER, server.unwrap_or_default())],
             ..Facts::default()
         };
-        if let Some(rule) = self.apply_step(&self.pause, &facts, now) {
-            Pause::extend(rule.words, until);
-            self.paused_until.fetch_max(until.as_micros(), Relaxed);
+        if let Some(rule) =
+            self.apply_step(&self.pauses[usize::from(server.is_some())], &facts, now)
+        {
+            change(rule.words);
+            self.paused_until
+                .fetch_max(Pause.idle_from(rule.words).as_micros(), Relaxed);
         }
     }
 
-    /// The step that keeps pauses, while any call may be paused.
+    /// The steps that keep pauses, while any has something to remember.
     #[inline(always)]
-    pub(super) fn pause_step(&self, now: Instant) -> Option<&Step> {
-        let is_needed =
-            now.as_micros() < self.paused_until.load(Relaxed) || self.pause.state.crowd.size() > 0;
-        is_needed.then_some(&self.pause)
+    pub(crate) fn pause_steps(&self, now: Instant) -> &[Step] {
+        let until = self.paused_until.load(Relaxed);
+        let is_needed = until > 0
+            && (now.as_micros() < until
+                || self.pauses.iter().any(|step| step.state.crowd.size() > 0));
+        if is_needed { &self.pauses } else { &[] }
     }
 
     pub(crate) fn set_usage(&self, cpu: Ratio, load: LoadAverage) {
@@ -143,17 +160,23 @@ impl Runtime {
     }
 }
 
-/// The [pause](pause_step) is in no plan, so each plan starts from the shape of its key.
+/// The [pauses](pause_step) are in no plan, so each plan starts from the shapes of their keys.
 pub(super) fn key_shapes() -> KeyShapes {
-    KeyShapes::from_iter([((Vec::new(), true), 0)])
+    KeyShapes::from_iter([
+        ((Vec::new(), true), 0),
+        ((vec![KeyName::new(SERVER)], true), 1),
+    ])
 }
 
 /// A pause applies to the calls that a default rate would, whatever their weight.
-fn pause_step() -> Step {
+fn pause_step(key: Option<&str>) -> Step {
     let (limiter, mut table) = (Arc::new(Pause), Columns::new());
     table.push(limiter.clone(), None);
     let state = RuleState::new(Location::Keyed(Arc::new(table), 0), Arc::default());
     let rule = Rule::by_default(Rate::per_second(0)).counting(Counts::Calls);
+    let rule = key
+        .into_iter()
+        .fold(rule.if_missing(Missing::Skip), Rule::per);
     let mut step = Step::new(NO_RULE, &rule, limiter, state, None, &mut key_shapes());
     (step.stage, step.queue) = (Stage::Pause, Some(Queue::for_patient_calls(Reason::Paused)));
     step

@@ -37,6 +37,8 @@ pub(crate) enum Tally {
     Judged,
     /// Calls that lacked one of its keys.
     Missing,
+    /// Calls whose `limit_from` was no number.
+    BadLimit,
     Refused,
     /// By a shadow.
     Delayed,
@@ -45,7 +47,7 @@ pub(crate) enum Tally {
 /// One for each [`Tally`], on a cache line of their own. Relaxed: each is reported by itself.
 #[derive(Default)]
 #[repr(align(64))]
-struct Counts([Word; 4]);
+struct Counts([Word; 5]);
 
 /// The Misra-Gries summary of this period's refusals, and what is left of the last one's.
 #[derive(Default)]
@@ -131,6 +133,19 @@ impl Step {
         resource.into_iter().chain(&self.parts).chain(origin)
     }
 
+    /// Counts a call that it judges.
+    #[inline(always)]
+    pub(super) fn note_call(&self, facts: &Facts<'_>, now: Instant) {
+        self.state.score.count(Tally::Judged, now);
+        if self
+            .limits
+            .as_ref()
+            .is_some_and(|limits| limits.brought(facts).is_err())
+        {
+            self.state.score.count(Tally::BadLimit, now);
+        }
+    }
+
     /// Whether it judges a call that lacks one of its keys, unless it refuses that. It counts the call
     /// if that `is_new`.
     #[cold]
@@ -158,9 +173,6 @@ impl Step {
     /// Counts a call's last answer against the rule that gave it.
     pub(crate) fn note_refusal(&self, facts: &Facts<'_>, now: Instant) {
         self.state.score.count(Tally::Refused, now);
-        if self.rule.name().is_none() {
-            return;
-        }
         // No call waits for this, so under contention the suspects are those of a sample.
         let mut suspects = match self.state.score.suspects.try_lock() {
             Ok(suspects) => suspects,
@@ -185,8 +197,8 @@ impl Step {
             *totals.entry(&suspect.values).or_default() += suspect.refusals;
         }
         let named = |(values, refusals): (&Vec<String>, u64)| {
-            let keys =
-                iter::zip(self.telling_keys(), values).filter(|(_, value)| !value.is_empty());
+            let keys = iter::zip(self.telling_keys(), values)
+                .filter(|(_, value)| !value.is_empty() || !self.parts.is_empty());
             (
                 keys.map(|(key, value)| (key.as_str().into(), value.clone()))
                     .collect(),

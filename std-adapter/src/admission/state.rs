@@ -13,7 +13,7 @@ use crate::{
 };
 
 /// Tells one rule's state from every other that the engine has had.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct StateId(pub(super) u64);
 
 /// What a rule hands on when a reload keeps it. Clones share everything.
@@ -144,7 +144,7 @@ impl Table for Columns {
     fn idle_from(&self, row: &[Word]) -> Instant {
         let mut latest = Instant::ZERO;
         self.for_each_in_use(row, |user, _, words| {
-            latest = latest.max(user.limiter.idle_from(words))
+            latest = latest.max(user.limiter.idle_from(words));
         });
         latest
     }
@@ -153,7 +153,7 @@ impl Table for Columns {
         let mut worth = 0;
         self.for_each_in_use(row, |ColumnUser { limiter, .. }, quota, words| {
             let trace = Trace::of(limiter.idle_from(words), |add| {
-                limiter.history(words, now, add)
+                limiter.history(words, now, add);
             });
             worth += trace.map_or(0, |trace| trace.weight.into());
             trace.into_iter().for_each(|trace| visit(quota, trace));

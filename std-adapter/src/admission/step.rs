@@ -3,14 +3,15 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use leapstat::{Call, Duration, Reason, Refusal};
+use leapstat::{Duration, Reason, Refusal};
 
 use super::{
     facts::{Condition, Facts, KeyName, Nodes},
+    limits::Limits,
     state::RuleState,
 };
 use crate::{
-    policy::{Limiter, Opening, Queue},
+    policy::{Limiter, Queue},
     rules::{Counts, Kind, Missing, ORIGIN, Origins, Policy, Rule, Scope},
     store::{Hasher, Key},
 };
@@ -22,7 +23,8 @@ pub(crate) struct Step {
     pub(crate) limiter: Arc<dyn Limiter>,
     pub(crate) state: RuleState,
     /// The number of its policy, or 0.
-    pub(super) limit: u32,
+    limit: u32,
+    pub(super) limits: Option<Box<Limits>>,
     /// The rule's position in the engine's list.
     pub(crate) position: u32,
     pub(super) stage: Stage,
@@ -113,10 +115,11 @@ impl Step {
             limiter,
             state,
             limit: rule.policy().limit().unwrap_or(0),
+            limits: Limits::of(rule),
             position: position as u32,
             stage,
             needs_exit: matches!(kind, Kind::Concurrency | Kind::Breaker)
-                || rule.counts() == Counts::Failures,
+                || matches!(rule.counts(), Counts::Failures | Counts::Amount(_)),
             parts: parts.into(),
             key_shape,
             when: rule.when.iter().map(condition).chain(named).collect(),
@@ -192,22 +195,18 @@ impl Step {
             (Scope::Resource(_), Scope::Default)
         ) && self.rule.origins() == default.rule.origins()
             && self.is_like(default)
+            && self.rule.amount() == default.rule.amount()
     }
 
     /// Whether, as the rule for one origin, it takes that origin out of the rule for `each`.
     pub(super) fn lifts(&self, each: &Self) -> bool {
-        let measure = |step: &Self| {
-            (
-                step.is_inbound(),
-                step.rule.policy().period(),
-                step.rule.counts(),
-            )
-        };
+        let measure = |step: &Self| (step.is_inbound(), step.rule.policy().period());
         matches!(
             (self.rule.origins(), each.rule.origins()),
             (Origins::Named(_), Origins::Each)
         ) && self.is_like(each)
             && measure(self) == measure(each)
+            && self.rule.counts() == each.rule.counts()
             && self.rule.watched() == each.rule.watched()
     }
 
@@ -247,20 +246,11 @@ impl Step {
             && (!self.is_inbound() || wider.is_inbound())
     }
 
-    /// What `call` counts as here.
+    /// The number that a call is judged by.
     #[inline(always)]
-    pub(crate) fn weight_of(&self, call: &Call) -> u32 {
-        match self.rule.counts() {
-            Counts::Weight => call.weight(),
-            Counts::Calls | Counts::Failures => 1,
-        }
-    }
-
-    /// Its queue, unless `call` takes nothing from it and so need not wait for those who do.
-    #[inline]
-    pub(crate) fn queue_for(&self, call: &Call) -> Option<Queue> {
-        self.queue
-            .filter(|queue| queue.opening == Opening::Place || self.weight_of(call) > 0)
+    pub(super) fn limit_for(&self, facts: &Facts<'_>) -> u32 {
+        let chosen = self.limits.as_ref().and_then(|limits| limits.choose(facts));
+        chosen.unwrap_or(self.limit)
     }
 
     /// The limiter's `refusal`, as the caller is to see it.

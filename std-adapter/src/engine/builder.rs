@@ -8,7 +8,7 @@ use super::{Arrival, Engine, custom::CustomCheck, registry::Registry};
 use crate::{
     admission::{BreakerChange, BreakerListener, Runtime},
     clock::EngineClock,
-    stats::{ObserverFactory, Recording},
+    stats::{NameTest, ObserverFactory, Recording},
     store::Hasher,
 };
 
@@ -33,7 +33,7 @@ pub struct EngineBuilder {
     max_keys: usize,
     checks: Vec<CustomCheck>,
     observers: Vec<ObserverFactory>,
-    keeps_percentiles: Option<Box<dyn Fn(&str) -> bool + Send + Sync>>,
+    keeps_percentiles: Option<NameTest>,
     breaker_listeners: Vec<BreakerListener>,
     #[cfg(feature = "fleet")]
     fleet: Option<crate::fleet::Fleet>,

@@ -16,7 +16,7 @@ use super::{
 };
 use crate::{
     admission::{Facts, Keys, NO_RULE, Plan, Selection},
-    stats::Record,
+    stats::{Direction, Record},
     wait::{Alarm, Sleep, block_on_alarm, sleep_on_timer},
 };
 
@@ -49,6 +49,7 @@ pub struct CallBuilder<'r, 'o> {
     facts: Facts<'o>,
     call: Call,
     is_patient: bool,
+    is_nested: bool,
 }
 
 impl<'r, 'o> CallBuilder<'r, 'o> {
@@ -63,6 +64,7 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
             },
             call: Call::at(Instant::ZERO),
             is_patient: false,
+            is_nested: false,
         }
     }
 
@@ -80,6 +82,28 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     #[inline]
     pub fn keys(mut self, keys: Keys<'o>) -> Self {
         self.facts.keys = keys;
+        self
+    }
+
+    /// Gives it named amounts, each with an estimate, for the rules that
+    /// [count](crate::rules::Counts::Amount) them. One that it is not given is estimated at 0.
+    ///
+    /// Its entry can [add](Entry::add) to an amount and [settle](Entry::settle_amount) it. If it does
+    /// neither, it pays the estimate, or nothing if it fails or is [rejected](Entry::reject).
+    ///
+    /// ```
+    /// use leapstat_std::{Engine, Rate, Rule, rules::Counts};
+    ///
+    /// let tokens = Rule::new("chat", Rate::per_minute(1_000)).counting(Counts::Amount("tokens".into()));
+    /// let engine = Engine::with_rules([tokens])?;
+    /// let mut entry = engine.call("chat").amounts(&[("tokens", 400)]).enter()?;
+    /// assert!(entry.add("tokens", 900).is_ok());
+    /// assert!(entry.add("tokens", 100).is_err());
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    pub fn amounts(mut self, amounts: &'o [(&'o str, u32)]) -> Self {
+        self.facts.amounts = amounts;
         self
     }
 
@@ -133,6 +157,7 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
             facts,
             call,
             is_patient,
+            is_nested,
             ..
         } = self;
         let target = match self.target {
@@ -145,6 +170,7 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
             facts,
             call,
             is_patient,
+            is_nested,
         }
     }
 
@@ -227,10 +253,27 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
         )
     }
 
-    /// Is treated as going to another machine, so a rate adds its margin for the way there.
+    /// Goes to another machine, so a rate adds its margin for the way there.
     #[cfg(feature = "tower")]
     pub(crate) fn remote(mut self) -> Self {
         self.call = self.call.remote();
+        self
+    }
+
+    /// Does not meet the steps at these positions.
+    #[cfg(feature = "tower")]
+    pub(crate) fn sparing(mut self, steps: &'o [u32]) -> Self {
+        self.facts.spared = steps;
+        self
+    }
+
+    /// Is part of a request that has been counted as inbound already, and perhaps on the same resource.
+    #[cfg(feature = "tower")]
+    pub(crate) fn nested(mut self, has_same_resource: bool) -> Self {
+        if has_same_resource {
+            self.target = Target::Known(&self.engine.0.unlisted);
+        }
+        self.is_nested = true;
         self
     }
 
@@ -292,10 +335,14 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
             }
         };
 
-        // What judges it. The record of the overflow stands for many resources, so it has no bookmark.
-        let bookmark = Some(&record.bookmark).filter(|_| !Arc::ptr_eq(record, &engine.overflow));
+        // What judges it.
         let mut merged = Selection::new();
-        let steps = plan.select(facts, self.call.is_inbound(), bookmark, &mut merged);
+        let steps = plan.select(
+            facts,
+            self.call.is_inbound(),
+            record.bookmark.as_ref(),
+            &mut merged,
+        );
         let may_wait = self.call.max_wait() > Duration::ZERO;
         if may_wait && (self.is_patient || runtime.reload_line().1.size() > 0) {
             return Waiting::arrive(entry, record, plan, facts, self.is_patient, true);
@@ -321,21 +368,27 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     #[inline(always)]
     fn count_on(&self, record: &Record, plan: &Plan, entry: &mut Entry<'r>, may_add: bool) {
         let (engine, visit) = (&*self.engine.0, &mut *entry.visit);
+        let direction = match self.call.is_inbound() && !self.is_nested {
+            true => Direction::Inbound,
+            false => Direction::Outbound,
+        };
+        let (now, budget) = (visit.call.arrival(), &engine.resources.budget);
         match self.target {
             Target::Borrowed(record) => {
-                entry.borrowed = engine.stripe_of(record, &visit.call).map(Arc::as_ref)
+                entry.borrowed = record.pick(direction, now, budget).map(Arc::as_ref);
             }
-            _ => visit.stripe = engine.stripe_of(record, &visit.call).cloned(),
+            _ => visit.stripe = record.pick(direction, now, budget).cloned(),
         }
         if entry.borrowed.is_none() && visit.stripe.is_none() {
-            visit.stripe = Some(engine.fixed_stripe(&engine.overflow, &visit.call));
+            visit.stripe = Some(engine.fixed_stripe(&engine.overflow, direction, now));
         }
         if engine.has_others(entry.stripe(), plan) {
             let others = engine.others(
                 entry.stripe(),
                 plan,
                 self.facts.origin,
-                &entry.visit.call,
+                direction,
+                now,
                 may_add,
             );
             entry.visit.others = Some(others);

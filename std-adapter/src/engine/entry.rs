@@ -9,7 +9,7 @@ use leapstat::{
 
 use super::visit::{Stage, VisitBox};
 use crate::{
-    admission::{Facts, Plan},
+    admission::{Facts, Holds, Plan, Runtime},
     stats::{Recorder, Stripe},
 };
 
@@ -34,6 +34,7 @@ pub(crate) enum Verdict {
     Abandoned,
     Dismissed,
     Success,
+    Rejection,
     Failure,
 }
 
@@ -47,10 +48,10 @@ impl Verdict {
         }
     }
 
-    /// Notes what has been seen since. A failure is final.
+    /// Notes what has been seen since. A failure is final, and only that overrules a rejection.
     #[inline]
     pub(crate) fn update(&mut self, verdict: Self) {
-        if *self != Self::Failure {
+        if verdict == Self::Failure || !matches!(self, Self::Failure | Self::Rejection) {
             *self = verdict;
         }
     }
@@ -155,6 +156,15 @@ impl Entry<'_> {
         *self.verdict() = Verdict::Failure;
     }
 
+    /// Ends a call that was served as it should be and came to nothing, such as a wrong password.
+    ///
+    /// It is a success to breakers and statistics, and a failure to the rules that
+    /// [count failures](crate::rules::Counts::Failures).
+    #[inline]
+    pub fn reject(mut self) {
+        *self.verdict() = Verdict::Rejection;
+    }
+
     /// Ends the call without a result, as when its request is cancelled.
     ///
     /// It releases what it held, and is neither a success nor a failure. A breaker may still find
@@ -178,12 +188,39 @@ impl Entry<'_> {
     /// and past the limit is a [debt](leapstat::RateLimit#debt). Only the first settlement counts, and
     /// statistics keep the weight that the call was admitted with.
     pub fn settle(&mut self, weight: u32) {
+        let (runtime, holds) = self.holds();
+        holds.settle(runtime, None, weight);
+    }
+
+    /// Says that it has used `more` of one of its [amounts](crate::CallBuilder::amounts).
+    ///
+    /// What its estimate does not cover is charged at once. At its end it pays for all that it has
+    /// added, and gets the rest of its estimate back.
+    ///
+    /// # Errors
+    ///
+    /// If it should stop, as its estimate and a rule's quota are both used up. `more` is charged
+    /// all the same.
+    pub fn add(&mut self, amount: &str, more: u32) -> Result<(), Refusal> {
+        let (runtime, holds) = self.holds();
+        holds.add(runtime, amount, more)
+    }
+
+    /// As [`settle`](Self::settle), for one of its amounts. The `total` includes what it has added.
+    pub fn settle_amount(&mut self, amount: &str, total: u32) {
+        let (runtime, holds) = self.holds();
+        holds.settle(runtime, Some(amount), total);
+    }
+
+    pub(crate) fn holds(&mut self) -> (&Runtime, &mut Holds) {
         let visit = &mut *self.visit;
-        let runtime = &either(self.borrowed, &visit.stripe)
-            .subject
-            .recording
-            .runtime;
-        visit.holds.settle(runtime, weight);
+        (
+            &either(self.borrowed, &visit.stripe)
+                .subject
+                .recording
+                .runtime,
+            &mut visit.holds,
+        )
     }
 
     #[inline(always)]
@@ -193,7 +230,7 @@ impl Entry<'_> {
         let runtime = &resource.subject.recording.runtime;
         let (since, now) = (visit.since, runtime.clock.now());
         let outcome = match visit.verdict {
-            Verdict::Success => Outcome::Finished(Exit::success(since, now)),
+            Verdict::Success | Verdict::Rejection => Outcome::Finished(Exit::success(since, now)),
             Verdict::Unjudged if visit.began_unwinding || !thread::panicking() => {
                 Outcome::Finished(Exit::unjudged(since, now))
             }
@@ -204,7 +241,9 @@ impl Entry<'_> {
         // Recorded first, so that a gauge never shows more calls than a limit has places.
         let others = &visit.others;
         Recorder { resource, others }.on_exit(&visit.call, visit.wait, outcome);
-        visit.holds.release(runtime, outcome);
+        visit
+            .holds
+            .release(runtime, outcome, visit.verdict == Verdict::Rejection);
     }
 }
 

@@ -9,6 +9,8 @@ mod quota;
 mod registry;
 mod resource;
 mod stats;
+#[cfg(feature = "tower")]
+mod suppliers;
 mod visit;
 mod waiting;
 

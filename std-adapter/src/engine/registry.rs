@@ -30,6 +30,11 @@ pub(crate) struct Registry {
     pub(super) overflow: Arc<Record>,
     /// Calls count on it only while a rule reads it.
     pub(super) inbound: Arc<Record>,
+    /// For calls that another call counts for. Nobody reads it.
+    #[cfg(feature = "tower")]
+    pub(super) unlisted: Arc<Record>,
+    #[cfg(feature = "tower")]
+    pub(crate) suppliers: super::suppliers::Suppliers,
     pub(super) origins: Option<OriginRecords>,
     /// It keeps them from eviction. Only reloads and saves lock it.
     named: Mutex<Named>,
@@ -66,6 +71,10 @@ impl Registry {
             resources: Directory::new(max_resources),
             overflow: record(OVERFLOW, None),
             inbound: record(INBOUND, None),
+            #[cfg(feature = "tower")]
+            unlisted: record(INBOUND, None),
+            #[cfg(feature = "tower")]
+            suppliers: Default::default(),
             origins: (max_origins > 0).then(|| OriginRecords {
                 directory: Directory::new(max_origins),
                 overflow: record(OVERFLOW, Some(OVERFLOW)),
@@ -116,17 +125,6 @@ impl Registry {
         own.unwrap_or_else(|| self.overflow.clone())
     }
 
-    /// `None` if the resource has had calls in the other direction, and there is no room for both.
-    #[inline(always)]
-    pub(super) fn stripe_of<'a>(&self, record: &'a Record, call: &Call) -> Option<&'a Arc<Stripe>> {
-        let direction = if call.is_inbound() {
-            Direction::Inbound
-        } else {
-            Direction::Outbound
-        };
-        record.pick(direction, call.arrival(), &self.resources.budget)
-    }
-
     /// Whether a call counts on more than its resource's `stripe`.
     #[inline(always)]
     pub(super) fn has_others(&self, stripe: &Stripe, plan: &Plan) -> bool {
@@ -140,36 +138,39 @@ impl Registry {
         stripe: &Stripe,
         plan: &Plan,
         origin: &str,
-        call: &Call,
+        direction: Direction,
+        now: Instant,
         may_add: bool,
     ) -> Others {
         // A user's factory may panic, so it runs before the call takes anything.
         stripe.subject.observers();
+        let resource = &stripe.subject.resource;
         let of_origin = |origins: &OriginRecords| {
-            let now = Some(call.arrival()).filter(|_| may_add);
-            let own = self.origin_record(origins, &stripe.subject.resource, origin, now);
+            let own = self.origin_record(origins, resource, origin, may_add.then_some(now));
             self.fixed_stripe(
                 own.as_ref().unwrap_or(&origins.overflow),
-                &Call::at(call.arrival()),
+                Direction::Outbound,
+                now,
             )
         };
+        let is_watched = plan.watches_inbound && direction == Direction::Inbound;
+        let has_origin = !origin.is_empty() && &**resource != INBOUND;
         Others {
-            inbound: (plan.watches_inbound && call.is_inbound())
-                .then(|| self.fixed_stripe(&self.inbound, call)),
-            origin: self
-                .origins
-                .as_ref()
-                .filter(|_| !origin.is_empty())
-                .map(of_origin),
+            inbound: is_watched.then(|| self.fixed_stripe(&self.inbound, direction, now)),
+            origin: self.origins.as_ref().filter(|_| has_origin).map(of_origin),
         }
     }
 
     /// For a record that has all the nodes that it can need.
     #[inline(never)]
-    pub(super) fn fixed_stripe(&self, record: &Record, call: &Call) -> Arc<Stripe> {
-        self.stripe_of(record, call)
-            .expect("the record has room for its nodes")
-            .clone()
+    pub(super) fn fixed_stripe(
+        &self,
+        record: &Record,
+        direction: Direction,
+        now: Instant,
+    ) -> Arc<Stripe> {
+        let stripe = record.pick(direction, now, &self.resources.budget);
+        stripe.expect("the record has room for its nodes").clone()
     }
 
     pub(super) fn origin_key(&self, resource: &str, origin: &str) -> Key {

@@ -5,7 +5,7 @@ use std::{fmt, sync::Arc};
 use leapstat::{Duration, Refusal};
 
 use super::{CallBuilder, Engine, Entry, Stats, call::Target};
-use crate::stats::Record;
+use crate::{policy::Pause, stats::Record};
 
 /// One resource of an [`Engine`]. It follows reloads, and keeps the resource's statistics from eviction.
 #[derive(Clone)]
@@ -64,9 +64,8 @@ impl Resource {
     /// force stays so.
     pub fn pause(&self, time: impl Into<Duration>) {
         let now = self.engine.now();
-        self.engine
-            .runtime()
-            .pause(&self.name, now, now + time.into());
+        let extend = |words: &_| Pause::extend(words, now + time.into());
+        (self.engine.runtime()).change_pause(&self.name, None, now, extend);
     }
 
     /// A call, to be described further and then entered.

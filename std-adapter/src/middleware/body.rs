@@ -10,11 +10,12 @@ use std::{
 use bytes::Bytes;
 use http::{HeaderMap, Response};
 use http_body::{Body, Frame, SizeHint};
+use leapstat::Refusal;
 use pin_project_lite::pin_project;
 
 use super::{
     grpc,
-    running::{Running, Verdict},
+    running::{Judgement, Running, Verdict},
     settings::Settings,
 };
 
@@ -61,17 +62,27 @@ impl<B: Body> ResponseBody<B> {
         let status = is_grpc.then(|| grpc_verdict(&head.headers, settings));
         let has_status = matches!(status, Some(Some(_)));
         let is_over = settings.ends_at_headers || has_status || body.is_end_stream();
+        let said = head.extensions.get::<Judgement>().copied();
         running.judge(match status {
+            _ if said.is_some() => said.map_or(Verdict::Success, Verdict::from),
+            // An inner layer has refused it, which says nothing of the service.
+            _ if settings.is_server() && head.extensions.get::<Refusal>().is_some() => {
+                Verdict::Dismissed
+            }
             _ if (settings.is_failure)(&head) => Verdict::Failure,
+            _ if head.status.as_u16() >= 400 => Verdict::Rejection,
             Some(Some(verdict)) => verdict,
             Some(None) if !is_over => Verdict::Abandoned,
             _ => Verdict::Success,
         });
 
+        settings.check_upgrade(&running, head.status);
+
+        let is_over = is_over || running.is_dismissed();
         let content = Content::Inner {
             body,
             running: (!is_over).then_some(running),
-            grpc: is_grpc.then(|| settings.clone()),
+            grpc: (is_grpc && said.is_none()).then(|| settings.clone()),
         };
         Response::from_parts(head, Self { content })
     }
@@ -79,15 +90,18 @@ impl<B: Body> ResponseBody<B> {
 
 fn grpc_verdict(headers: &HeaderMap, settings: &Settings) -> Option<Verdict> {
     let code = grpc::status(headers)?;
-    let is_server = settings.downstream.is_none();
-    Some(if is_server && grpc::is_unreadable_request(code, headers) {
-        // It says nothing of the server's health, so it neither opens a breaker nor closes one.
-        Verdict::Dismissed
-    } else if (settings.is_grpc_failure)(&code) {
-        Verdict::Failure
-    } else {
-        Verdict::Success
-    })
+    Some(
+        if settings.is_server() && grpc::is_unreadable_request(code, headers) {
+            // It says nothing of the server's health, so it neither opens a breaker nor closes one.
+            Verdict::Dismissed
+        } else if (settings.is_grpc_failure)(&code) {
+            Verdict::Failure
+        } else if code == grpc::OK {
+            Verdict::Success
+        } else {
+            Verdict::Rejection
+        },
+    )
 }
 
 impl<B: Body<Data = Bytes>> Body for ResponseBody<B> {

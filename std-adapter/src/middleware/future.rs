@@ -123,7 +123,7 @@ where
                         queued.head = Some(head);
                         match answer {
                             Ok((running, account)) => {
-                                (*this.running, *this.account) = (Some(running), account)
+                                (*this.running, *this.account) = (Some(running), account);
                             }
                             Err(response) => {
                                 this.stage.set(Stage::Refused { response });

@@ -8,6 +8,7 @@ pub(super) const MESSAGE: HeaderName = HeaderName::from_static("grpc-message");
 /// How long a client should wait before it retries. A negative number says not to.
 pub(super) const PUSHBACK: HeaderName = HeaderName::from_static("grpc-retry-pushback-ms");
 
+pub(super) const OK: u32 = 0;
 const CANCELLED: u32 = 1;
 const UNKNOWN: u32 = 2;
 const DEADLINE_EXCEEDED: u32 = 4;

@@ -1,6 +1,12 @@
 //! A request's keys: those that every request has, and a user's own.
 
-use std::{borrow::Cow, sync::Arc};
+use std::{
+    borrow::Cow,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+};
 
 use http::{HeaderMap, HeaderValue, Method, header};
 use percent_encoding::percent_decode;
@@ -11,28 +17,81 @@ use crate::{admission::Plan, http_keys};
 /// A user's function that finds a name in a request.
 pub(super) type NameHook<R> = Arc<dyn Fn(&R) -> Option<Cow<'_, str>> + Send + Sync>;
 
+/// A function that has given no value for so many requests is taken to be misplaced.
+const MISSES_UNTIL_TOLD: u32 = 100;
+
+/// A user's function for one key, and what has come of it.
+pub(super) struct Source<R> {
+    hook: NameHook<R>,
+    /// How often it has given nothing, or [`u32::MAX`] once it has given something. Relaxed: only a
+    /// warning depends on it.
+    misses: AtomicU32,
+}
+
+impl<R> Source<R> {
+    pub(super) fn new(hook: NameHook<R>) -> Arc<Self> {
+        let misses = AtomicU32::new(0);
+        Arc::new(Self { hook, misses })
+    }
+
+    /// Calls `on_barren` once, if the function seems never to give a value.
+    #[inline]
+    pub(super) fn value<'a>(
+        &self,
+        request: &'a R,
+        on_barren: impl FnOnce(),
+    ) -> Option<Cow<'a, str>> {
+        let value = (self.hook)(request).filter(|value| !value.is_empty());
+        let count = |misses: u32| match value {
+            Some(_) => (misses < u32::MAX).then_some(u32::MAX),
+            None => (misses < MISSES_UNTIL_TOLD).then(|| misses + 1),
+        };
+        if self.misses.fetch_update(Relaxed, Relaxed, count) == Ok(MISSES_UNTIL_TOLD - 1)
+            && value.is_none()
+        {
+            on_barren();
+        }
+        value
+    }
+
+    pub(super) fn is_barren(&self) -> bool {
+        self.misses.load(Relaxed) < u32::MAX
+    }
+}
+
 /// The functions that a user has given for keys of requests of the type `R`.
-pub(super) struct Keys<R>(Vec<(Box<str>, NameHook<R>)>);
+pub(super) struct Keys<R>(Vec<(Box<str>, Arc<Source<R>>)>);
 
 impl<R> Keys<R> {
     pub(super) const NONE: Self = Self(Vec::new());
 
     pub(super) fn set(&mut self, name: &str, value: NameHook<R>) {
         self.0.retain(|(own, _)| **own != *name);
-        self.0.push((name.into(), value));
+        self.0.push((name.into(), Source::new(value)));
+    }
+
+    pub(super) fn names(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(name, _)| &**name)
+    }
+
+    pub(super) fn source(&self, name: &str) -> Option<&Source<R>> {
+        let found = self.0.iter().find(|(own, _)| **own == *name);
+        found.map(|(_, source)| &**source)
     }
 
     /// Lends `work` the keys of `request` that some rule mentions. No other is worked out.
+    /// `on_barren` is told of a key whose function [never gives a value](Source::value).
     #[inline]
     pub(super) fn lend<'a, T>(
         &self,
         plan: &Plan,
         request: &'a R,
         head: impl Fn(&'a R) -> Head<'a>,
+        on_barren: impl Fn(&str),
         work: impl FnOnce(&[(&str, &str)]) -> T,
     ) -> T {
-        let value = |name: &str| match self.0.iter().find(|(own, _)| **own == *name) {
-            Some((_, value)) => value(request),
+        let value = |name: &str| match self.source(name) {
+            Some(source) => source.value(request, || on_barren(name)),
             None => head(request).value(name),
         };
         let names = &plan.key_names;

@@ -1,6 +1,10 @@
 //! The layer and its options.
 
-use std::{borrow::Cow, fmt, sync::Arc};
+use std::{
+    borrow::Cow,
+    fmt,
+    sync::{Arc, OnceLock},
+};
 
 use bytes::Bytes;
 use http::{Response, request, response};
@@ -8,14 +12,17 @@ use leapstat::{Duration, Refusal};
 use tower_layer::Layer;
 
 use super::{
-    LimitService, QuotaHeaders, grpc, origin,
-    settings::{Framework, Settings},
+    LimitService, QuotaHeaders, grpc,
+    keys::Source,
+    origin,
+    settings::{Amount, Framework, Settings},
 };
-use crate::Engine;
+use crate::{Engine, rules::Warning};
 
 /// Puts each request through an [`Engine`], and answers those that it refuses.
 ///
-/// The budget is the engine's, so all clones, services and connections share it.
+/// The budget is the engine's, so all clones, services and connections share it. If a request passes
+/// several layers of one engine, each rule charges it once, in the first layer that has the rule's keys.
 ///
 /// ```
 /// use leapstat_std::{Engine, Rate, Rule, middleware::LimitLayer};
@@ -40,17 +47,17 @@ use crate::Engine;
 pub struct LimitLayer(Arc<Settings>);
 
 impl LimitLayer {
-    /// For `axum::Router::layer`. The resource is the matched route, such as `/users/{id}`.
+    /// For `axum::Router::layer`. The resource is the matched route, such as `/users/{id}`. If a rule
+    /// gives its parameters other names, that spelling is used.
     ///
     /// A request without one is treated as by [`inbound`](Self::inbound). The peer address comes
     /// from `into_make_service_with_connect_info::<SocketAddr>`.
     #[cfg(feature = "axum")]
     pub fn axum(engine: &Engine) -> Self {
-        use axum::extract::{MatchedPath, OriginalUri};
+        use axum::extract::MatchedPath;
 
         let axum = Framework {
             route: |extensions| extensions.get().map(MatchedPath::as_str),
-            uri: |extensions| extensions.get().map(|OriginalUri(uri)| uri),
             peer: origin::axum_peer,
         };
         Self(Arc::new(Settings::new(engine, axum, None)))
@@ -74,8 +81,8 @@ impl LimitLayer {
 
     /// For any other server, such as hyper's. The peer address is a `SocketAddr` extension.
     ///
-    /// The resource is the path if the engine has a resource of that name, as it does when a rule
-    /// or [`paths`](Self::paths) names it. Otherwise it is [`UNMATCHED`](super::UNMATCHED).
+    /// The resource is the path or the template, such as `/users/{id}`, that matches the request among
+    /// those that the rules and [`paths`](Self::paths) name. Otherwise it is [`UNMATCHED`](super::UNMATCHED).
     pub fn inbound(engine: &Engine) -> Self {
         Self(Arc::new(Settings::new(engine, Framework::PLAIN, None)))
     }
@@ -87,7 +94,7 @@ impl LimitLayer {
         Self(Arc::new(settings)).fail_on_grpc_status(grpc::is_remote_fault)
     }
 
-    /// Makes each of these exact paths a resource, also when no rule names it.
+    /// Makes each of these paths or templates a resource, also when no rule names it.
     pub fn paths(self, paths: impl IntoIterator<Item = impl AsRef<str>>) -> Self {
         self.with(|settings| {
             let resource = |path: &str| settings.engine.resource(path);
@@ -104,12 +111,13 @@ impl LimitLayer {
         self.with(|settings| settings.resource = Some(Arc::new(name)))
     }
 
-    /// Chooses the origin. A request without one, the default, meets no rule for origins.
+    /// Chooses the origin. By default a request has none, and all such requests
+    /// [share](crate::Rule::if_missing) one state under a rule for each origin.
     pub fn origin(
         self,
         name: impl Fn(&request::Parts) -> Option<Cow<'_, str>> + Send + Sync + 'static,
     ) -> Self {
-        self.with(|settings| settings.origin = Some(Arc::new(name)))
+        self.with(|settings| settings.origin = Some(Source::new(Arc::new(name))))
     }
 
     /// Makes the peer's address the origin: `192.0.2.7`, or for IPv6 its network, `2001:db8::/64`.
@@ -154,10 +162,29 @@ impl LimitLayer {
         self.with(|settings| settings.quota_headers = Some(headers))
     }
 
-    /// As [`weight`](Self::weight), but the handler can correct it through a
-    /// [`Settlement`](super::Settlement).
+    /// Gives each request the [amount](crate::CallBuilder::amounts) `name`, with this estimate. The
+    /// handler adds to it or settles it through a [`Settlement`](super::Settlement).
+    ///
+    /// Only the rules that name the amount count it. If the handler says nothing of it, a request with
+    /// a status of 400 or more pays nothing, and any other pays the estimate.
+    pub fn amount(
+        self,
+        name: &str,
+        estimate: impl Fn(&request::Parts) -> u32 + Send + Sync + 'static,
+    ) -> Self {
+        self.with(|settings| {
+            settings.amounts.retain(|amount| *amount.name != *name);
+            settings.amounts.push(Amount::new(name, Arc::new(estimate)));
+        })
+    }
+
+    /// As [`weight`](Self::weight), but at least 1, and the handler can correct it through a
+    /// [`Settlement`](super::Settlement). If it does not, a status of 400 or more makes it 1.
+    ///
+    /// Every plain rate counts the weight. To limit requests and tokens apart, use an
+    /// [`amount`](Self::amount).
     pub fn estimate(self, weight: impl Fn(&request::Parts) -> u32 + Send + Sync + 'static) -> Self {
-        self.weight(weight)
+        self.weight(move |request| weight(request).max(1))
             .with(|settings| settings.can_settle = true)
     }
 
@@ -178,7 +205,9 @@ impl LimitLayer {
 
     /// Chooses the responses that count as errors; by default, those with a 5xx status.
     ///
-    /// An error or a panic of the inner service or of its body always counts.
+    /// An error or a panic of the inner service or of its body always counts. Any other status of 400
+    /// or more is a [rejection](crate::Entry::reject). A handler's [`Judgement`](super::Judgement)
+    /// goes before all that.
     pub fn fail_on_response(
         self,
         is_failure: impl Fn(&response::Parts) -> bool + Send + Sync + 'static,
@@ -225,8 +254,17 @@ impl LimitLayer {
         self.with(|settings| settings.refusal = Some(Arc::new(respond)))
     }
 
+    /// Chooses what is done with a warning, such as of a rule that needs a key which no request has.
+    ///
+    /// Each is told once. By default it goes to `tracing`, or to standard error if nothing listens.
+    pub fn on_warning(self, tell: impl Fn(&Warning) + Send + Sync + 'static) -> Self {
+        self.with(|settings| settings.warnings.hook = Arc::new(tell))
+    }
+
     fn with(mut self, change: impl FnOnce(&mut Settings)) -> Self {
-        change(Arc::make_mut(&mut self.0));
+        let settings = Arc::make_mut(&mut self.0);
+        settings.presence = OnceLock::new();
+        change(settings);
         self
     }
 }
@@ -235,6 +273,8 @@ impl<S> Layer<S> for LimitLayer {
     type Service = LimitService<S>;
 
     fn layer(&self, inner: S) -> LimitService<S> {
+        // Now, so that the engine's other layers know of its keys before their first request.
+        self.0.presence();
         LimitService::new(inner, self.0.clone())
     }
 }

@@ -11,11 +11,14 @@ mod grpc;
 mod keys;
 mod layer;
 mod origin;
+mod passage;
 mod quota_headers;
 mod refusal;
 mod running;
 mod service;
 mod settings;
+mod survey;
+mod warnings;
 
 pub use body::ResponseBody;
 #[cfg(feature = "reqwest")]
@@ -24,7 +27,7 @@ pub use future::ResponseFuture;
 pub use layer::LimitLayer;
 pub use origin::client_name;
 pub use quota_headers::QuotaHeaders;
-pub use running::Settlement;
+pub use running::{Judgement, OpenCall, Settlement};
 pub use service::LimitService;
 
 /// The resource of the requests that match no route, so that clients cannot invent resources.

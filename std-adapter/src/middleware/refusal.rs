@@ -84,14 +84,16 @@ fn grpc_response(
         Blame::Nobody => grpc::PERMISSION_DENIED,
     };
     let message = HeaderValue::try_from(message).expect("a refusal reads as ASCII");
-    let millis = retry_in(Duration::from_millis(1), refusal);
+    // Clients read it as a signed 32-bit number, which holds 24 days.
+    let millis =
+        retry_in(Duration::from_millis(1), refusal).map(|it| i32::try_from(it).unwrap_or(i32::MAX));
 
     let mut response = Response::new(Bytes::new());
     response.headers_mut().extend([
         (CONTENT_TYPE, content_type),
         (grpc::STATUS, code.into()),
         (grpc::MESSAGE, message),
-        (grpc::PUSHBACK, millis.map_or((-1).into(), Into::into)),
+        (grpc::PUSHBACK, millis.unwrap_or(-1).into()),
     ]);
     response
 }

@@ -1,27 +1,102 @@
-//! A request that has started, and how its handler settles it.
+//! A request that has started, and what its handler can do to it.
 
 use std::sync::{Arc, Mutex};
+
+use leapstat::Refusal;
 
 use crate::Entry;
 pub(super) use crate::{engine::Verdict, sync::lock};
 
-/// A call that ends when both its response and its settlement have let go of it.
+/// A call that ends when its response and its handler have both let go of it.
 type SharedCall = Arc<Mutex<Entry<'static>>>;
 
-/// Lets a handler give a request's true weight. It is among the request's extensions if the layer
-/// has an [estimate](super::LimitLayer::estimate).
+/// Lets a handler say what a request has really cost. It is among the request's extensions if the
+/// layer has an [amount](super::LimitLayer::amount) or an [estimate](super::LimitLayer::estimate).
 ///
-/// A clone can move into a streamed body, or into the task that feeds one. The call lasts until it
+/// A clone can move into a streamed body, or into the task that feeds one. The call lasts until all
 /// is settled or all clones are dropped, so a client cannot escape the charge by hanging up.
 #[derive(Clone, Debug, Default)]
-pub struct Settlement(Arc<Mutex<Option<SharedCall>>>);
+pub struct Settlement(Arc<Mutex<Option<Unsettled>>>);
+
+#[derive(Debug)]
+struct Unsettled {
+    call: SharedCall,
+    /// The names of its amounts, and `None` for its weight.
+    estimates: Vec<Option<Arc<str>>>,
+}
 
 impl Settlement {
-    /// See [`Entry::settle`](crate::Entry::settle). Only the first settlement counts.
+    /// See [`Entry::add`].
+    ///
+    /// # Errors
+    ///
+    /// If the handler should stop, as the quota is used up.
+    pub fn add(&self, amount: &str, more: u32) -> Result<(), Refusal> {
+        let unsettled = lock(&self.0);
+        unsettled
+            .as_ref()
+            .map_or(Ok(()), |it| lock(&it.call).add(amount, more))
+    }
+
+    /// See [`Entry::settle_amount`].
+    pub fn settle_amount(&self, amount: &str, total: u32) {
+        self.close(Some(amount), |entry| entry.settle_amount(amount, total));
+    }
+
+    /// See [`Entry::settle`]. Only the first settlement counts.
     pub fn settle(&self, weight: u32) {
-        let call = lock(&self.0).take();
-        if let Some(call) = call {
-            lock(&call).settle(weight);
+        self.close(None, |entry| entry.settle(weight));
+    }
+
+    fn close(&self, estimate: Option<&str>, settle: impl FnOnce(&mut Entry<'static>)) {
+        let settled = lock(&self.0).take_if(|unsettled| {
+            settle(&mut lock(&unsettled.call));
+            unsettled
+                .estimates
+                .retain(|other| other.as_deref() != estimate);
+            unsettled.estimates.is_empty()
+        });
+        // Outside the lock, as the end of a call can run a user's code.
+        drop(settled);
+    }
+}
+
+/// Keeps a request's call running, and so its place taken, after its connection has been upgraded. It
+/// is among the extensions of each request that asks for an upgrade, such as to a WebSocket.
+///
+/// With axum, take an `Extension<OpenCall>`, and write `ws.on_upgrade(|socket| call.during(serve(socket)))`.
+#[derive(Clone, Debug, Default)]
+pub struct OpenCall {
+    /// One for each layer that the request has passed.
+    calls: Vec<SharedCall>,
+}
+
+impl OpenCall {
+    /// Awaits `work`, and lets the call end when that does or is dropped.
+    pub async fn during<F: IntoFuture>(self, work: F) -> F::Output {
+        work.await
+    }
+}
+
+/// What a handler says of its own request, instead of leaving that to the status. Put it among the
+/// response's extensions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Judgement {
+    /// It went well.
+    Success,
+    /// It was [rejected](Entry::reject), as a wrong password is. That is what a 4xx status means.
+    Rejection,
+    /// The service has failed. That is what a 5xx status means.
+    Failure,
+}
+
+impl From<Judgement> for Verdict {
+    fn from(judgement: Judgement) -> Self {
+        match judgement {
+            Judgement::Success => Self::Success,
+            Judgement::Rejection => Self::Rejection,
+            Judgement::Failure => Self::Failure,
         }
     }
 }
@@ -34,6 +109,8 @@ pub(super) struct Running {
     shared: Option<SharedCall>,
     /// Kept apart from the call, so that no handler runs under its lock.
     verdict: Verdict,
+    /// Its method is `CONNECT`, so a 2xx status upgrades it.
+    pub(super) is_tunnel: bool,
 }
 
 impl Running {
@@ -44,18 +121,42 @@ impl Running {
             entry,
             shared: None,
             verdict: Verdict::Abandoned,
+            is_tunnel: false,
         }
     }
 
-    /// Shares a call that has just started with its one settlement.
-    pub(super) fn settlement(&mut self) -> Settlement {
-        self.shared = self.entry.take().map(|entry| Arc::new(Mutex::new(entry)));
-        Settlement(Arc::new(Mutex::new(self.shared.clone())))
+    fn share(&mut self) -> Option<SharedCall> {
+        if let Some(entry) = self.entry.take() {
+            self.shared = Some(Arc::new(Mutex::new(entry)));
+        }
+        self.shared.clone()
+    }
+
+    /// For a call with these `estimates`.
+    pub(super) fn settlement(&mut self, estimates: Vec<Option<Arc<str>>>) -> Settlement {
+        let unsettled = self.share().map(|call| Unsettled { call, estimates });
+        Settlement(Arc::new(Mutex::new(unsettled)))
+    }
+
+    pub(super) fn offer_to(&mut self, open: &mut OpenCall) {
+        open.calls.extend(self.share());
+    }
+
+    /// Its entry, if that was offered to the handler, which has not kept it.
+    pub(super) fn unkept(&self) -> Option<&Mutex<Entry<'static>>> {
+        self.shared
+            .as_ref()
+            .filter(|call| Arc::strong_count(call) == 1)
+            .map(Arc::as_ref)
     }
 
     #[inline]
     pub(super) fn judge(&mut self, verdict: Verdict) {
         self.verdict.update(verdict);
+    }
+
+    pub(super) fn is_dismissed(&self) -> bool {
+        self.verdict == Verdict::Dismissed
     }
 
     #[inline]

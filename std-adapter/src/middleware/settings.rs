@@ -1,25 +1,32 @@
 //! What a layer makes of a request and of its response.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::{
+    net::SocketAddr,
+    sync::{Arc, OnceLock},
+};
 
 use bytes::Bytes;
-use http::{Extensions, Response, Uri, request, response};
+use http::{Extensions, Method, Response, Uri, header::UPGRADE, request, response};
 use leapstat::{Duration, Reason, Refusal};
+use smallvec::SmallVec;
 
 use super::{
     QuotaHeaders, UNMATCHED,
     account::{Account, Subject},
     grpc,
-    keys::{Head, Keys, NameHook},
+    keys::{Head, Keys, NameHook, Source},
     origin,
+    passage::{Outer, Passage},
     refusal::{self, Blame},
     running::Running,
+    survey::{Presence, Survey, amount_key},
+    warnings::Warnings,
 };
 use crate::{
     CallBuilder, Engine, Entry, Resource,
     admission::Plan,
     engine::{Turn, Waiting},
-    rules::Origins,
+    rules::{ORIGIN, Origins},
     wait::{Alarm, sleep_on_timer},
 };
 
@@ -31,21 +38,46 @@ type RefusalHook =
 #[derive(Clone, Copy)]
 pub(super) struct Framework {
     pub(super) route: fn(&Extensions) -> Option<&str>,
-    /// The address as the client sent it, if a router may have cut it.
-    pub(super) uri: fn(&Extensions) -> Option<&Uri>,
     pub(super) peer: fn(&Extensions) -> Option<SocketAddr>,
 }
 
 impl Framework {
     pub(super) const PLAIN: Self = Self {
         route: |_| None,
-        uri: |_| None,
         peer: origin::plain_peer,
     };
 }
 
+/// The address as the client sent it, though a router may have cut it since.
+fn whole_uri(request: &request::Parts) -> &Uri {
+    #[cfg(feature = "axum")]
+    if let Some(axum::extract::OriginalUri(uri)) = request.extensions.get() {
+        return uri;
+    }
+    &request.uri
+}
+
+#[derive(Clone)]
+pub(super) struct Amount {
+    pub(super) name: Arc<str>,
+    key: Arc<str>,
+    estimate: Hook<request::Parts, u32>,
+}
+
+impl Amount {
+    pub(super) fn new(name: &str, estimate: Hook<request::Parts, u32>) -> Self {
+        Self {
+            name: name.into(),
+            key: amount_key(name).into(),
+            estimate,
+        }
+    }
+}
+
 /// A request that has started, with its account if it is to be told of that; or the response that refuses it.
-pub(super) type Answer = Result<(Running, Option<Box<Account>>), Box<Response<Bytes>>>;
+pub(super) type Answer<R = Running> = Result<(R, Option<Box<Account>>), Box<Response<Bytes>>>;
+
+type Started = (Entry<'static>, Passage);
 
 /// What becomes of a request when it arrives.
 pub(super) enum Decision {
@@ -62,11 +94,12 @@ pub(super) struct Settings {
     /// Held so that the engine keeps them, and so knows their names.
     pub(super) paths: Vec<Resource>,
     pub(super) resource: Option<NameHook<request::Parts>>,
-    pub(super) origin: Option<NameHook<request::Parts>>,
+    pub(super) origin: Option<Arc<Source<request::Parts>>>,
     pub(super) keys: Keys<request::Parts>,
     pub(super) skip: Option<Hook<request::Parts, bool>>,
     pub(super) weight: Option<Hook<request::Parts, u32>>,
     pub(super) can_settle: bool,
+    pub(super) amounts: Vec<Amount>,
     pub(super) quota_headers: Option<QuotaHeaders>,
     pub(super) priority: Option<Hook<request::Parts, bool>>,
     pub(super) max_wait: Duration,
@@ -74,6 +107,9 @@ pub(super) struct Settings {
     pub(super) is_grpc_failure: Hook<u32, bool>,
     pub(super) ends_at_headers: bool,
     pub(super) refusal: Option<RefusalHook>,
+    pub(super) warnings: Warnings,
+    /// Set once the options are final.
+    pub(super) presence: OnceLock<Arc<Presence>>,
 }
 
 impl Settings {
@@ -89,6 +125,7 @@ impl Settings {
             skip: None,
             weight: None,
             can_settle: false,
+            amounts: Vec::new(),
             quota_headers: None,
             priority: None,
             max_wait: Duration::MAX,
@@ -96,31 +133,52 @@ impl Settings {
             is_grpc_failure: Arc::new(|&code| grpc::is_server_fault(code)),
             ends_at_headers: false,
             refusal: None,
+            warnings: Warnings::default(),
+            presence: OnceLock::new(),
         }
     }
 
+    pub(super) fn is_server(&self) -> bool {
+        self.downstream.is_none()
+    }
+
+    pub(super) fn presence(&self) -> &Presence {
+        self.presence.get_or_init(|| Arc::new(Presence::new(self)))
+    }
+
+    /// The keys that its user has given it, with the origin and the amounts.
+    pub(super) fn own_keys(&self) -> impl Iterator<Item = &str> {
+        let amounts = self.amounts.iter().map(|amount| &*amount.key);
+        self.keys
+            .names()
+            .chain(self.origin.is_some().then_some(ORIGIN))
+            .chain(amounts)
+    }
+
     pub(super) fn admit(&self, request: &mut request::Parts) -> Decision {
-        let decision = match &self.skip {
-            Some(skips) if skips(request) => Decision::Now(Ok((Running::new(None), None))),
-            _ => self.describe(request, |plan, subject, mut call| {
-                call = call.within(self.max_wait);
-                if let Some(weight) = &self.weight {
-                    call = call.weighing(weight(request));
-                }
-                if self.priority.as_ref().is_some_and(|has| has(request)) {
-                    call = call.prioritized();
-                }
-                let answer = match call.join(plan) {
-                    Ok(Turn::Later(waiting)) => return Decision::Wait(waiting),
-                    Ok(Turn::Now(entry)) => Ok(entry),
-                    Err(refusal) => Err(refusal),
-                };
-                Decision::Now(self.answer(request, plan, subject, answer))
-            }),
-        };
-        match decision {
-            Decision::Now(answer) => Decision::Now(self.equip(request, answer)),
-            wait => wait,
+        if self.skip.as_ref().is_some_and(|skips| skips(request)) {
+            return Decision::Now(Ok((self.equip(request, None), None)));
+        }
+        let turn = self.describe(request, |plan, subject, mut call| {
+            call = call.within(self.max_wait);
+            if let Some(weight) = &self.weight {
+                call = call.weighing(weight(request));
+            }
+            if self.priority.as_ref().is_some_and(|has| has(request)) {
+                call = call.prioritized();
+            }
+            let answer = match call.join(plan) {
+                Ok(Turn::Later(waiting)) => return Err(waiting),
+                Ok(Turn::Now(entry)) => Ok(entry),
+                Err(refusal) => Err(refusal),
+            };
+            Ok(self.answer(request, plan, subject, answer))
+        });
+        match turn {
+            Ok(answer) => Decision::Now(
+                answer.map(|(started, account)| (self.equip(request, Some(started)), account)),
+            ),
+            Err(waiting) => Decision::Wait(waiting),
         }
     }
 
@@ -137,7 +195,8 @@ impl Settings {
             })
         };
         let answer = sleep_on_timer(tokio::time::sleep, look).await;
-        let answer = self.equip(&mut request, answer);
+        let answer =
+            answer.map(|(started, account)| (self.equip(&mut request, Some(started)), account));
         (request, answer)
     }
 
@@ -148,23 +207,47 @@ impl Settings {
         request: &request::Parts,
         work: impl FnOnce(&Plan, Subject<'_>, CallBuilder<'static, '_>) -> T,
     ) -> T {
-        let chosen = self.resource.as_ref().and_then(|name| name(request));
-        let origin = self.origin.as_ref().and_then(|name| name(request));
         let plan = self.engine.plan();
-        self.keys.lend(
-            &plan,
-            request,
-            |request| self.head(request),
-            |keys| {
-                let subject = Subject {
-                    resource: self.route(request, chosen.as_deref()),
-                    origin: origin.as_deref().unwrap_or_default(),
-                    keys,
-                    is_inbound: self.downstream.is_none(),
-                };
-                work(&plan, subject, subject.call(&self.engine))
-            },
-        )
+        let survey = self.presence().survey(self, &plan);
+        let on_barren = |key: &str| self.tell_barren(&plan, key);
+        let chosen = self.resource.as_ref().and_then(|name| name(request));
+        let origin =
+            (self.origin.as_ref()).and_then(|source| source.value(request, || on_barren(ORIGIN)));
+        let estimates = self
+            .amounts
+            .iter()
+            .map(|it| (&*it.name, (it.estimate)(request)));
+        let amounts: SmallVec<[_; 4]> = estimates.collect();
+        self.keys.lend(&plan, request, head, on_barren, |keys| {
+            let subject = Subject {
+                resource: self.route(&survey, request, chosen.as_deref()),
+                origin: origin.as_deref().unwrap_or_default(),
+                keys,
+                spared: &survey.left_to_others,
+                is_inbound: self.is_server(),
+            };
+            let call = subject.call(&self.engine).amounts(&amounts);
+            if !self.is_server() {
+                return work(&plan, subject, call.remote());
+            }
+            let Some(Outer {
+                has_same_resource,
+                mut charged,
+            }) = Outer::of(&request.extensions, &self.engine, &plan, subject)
+            else {
+                return work(&plan, subject, call);
+            };
+            charged.extend(subject.spared);
+            let subject = Subject {
+                spared: &charged,
+                ..subject
+            };
+            work(
+                &plan,
+                subject,
+                call.sparing(&charged).nested(has_same_resource),
+            )
+        })
     }
 
     #[inline]
@@ -174,45 +257,65 @@ impl Settings {
         plan: &Plan,
         subject: Subject<'_>,
         answer: Result<Entry<'static>, Refusal>,
-    ) -> Answer {
-        let account = self
-            .quota_headers
-            .map(|headers| Account::new(subject, headers));
+    ) -> Answer<Started> {
+        let account = (self.quota_headers).map(|headers| Account::new(subject, plan, headers));
         match answer {
-            Ok(entry) => Ok((Running::new(Some(entry)), account)),
+            Ok(mut entry) => {
+                let passage = Passage::new(&self.engine, subject.resource, &mut entry);
+                Ok(((entry, passage), account))
+            }
             Err(refusal) => Err(self.refuse(request, plan, refusal, account)),
         }
     }
 
-    /// Gives a request that has started the settlement of its call, if the layer has an estimate.
+    /// Gives a request what its handler and any inner layers need of its call. One that was skipped has
+    /// none, and gets stand-ins.
     #[inline]
-    fn equip(&self, request: &mut request::Parts, mut answer: Answer) -> Answer {
-        if let (true, Ok((running, _))) = (self.can_settle, &mut answer) {
-            request.extensions.insert(running.settlement());
+    fn equip(&self, request: &mut request::Parts, started: Option<Started>) -> Running {
+        let mut running = Running::new(started.map(|(mut entry, passage)| {
+            if self.can_settle {
+                entry.holds().1.mark_estimate();
+            }
+            if self.is_server() {
+                passage.leave_in(&mut request.extensions);
+            }
+            entry
+        }));
+        if self.can_settle || !self.amounts.is_empty() {
+            let amounts = self.amounts.iter().map(|amount| Some(amount.name.clone()));
+            let estimates = amounts.chain(self.can_settle.then_some(None)).collect();
+            request.extensions.insert(running.settlement(estimates));
         }
-        answer
-    }
-
-    fn head<'a>(&self, request: &'a request::Parts) -> Head<'a> {
-        let uri = (self.framework.uri)(&request.extensions).unwrap_or(&request.uri);
-        Head {
-            method: &request.method,
-            host: uri.host(),
-            path: uri.path(),
-            query: uri.query(),
-            headers: &request.headers,
+        running.is_tunnel = request.method == Method::CONNECT;
+        if self.is_server() && (running.is_tunnel || request.headers.contains_key(UPGRADE)) {
+            running.offer_to(request.extensions.get_or_insert_default());
         }
+        running
     }
 
     /// A request's resource.
     #[inline]
-    fn route<'a>(&'a self, request: &'a request::Parts, chosen: Option<&'a str>) -> &'a str {
+    fn route<'a>(
+        &'a self,
+        survey: &'a Survey,
+        request: &'a request::Parts,
+        chosen: Option<&'a str>,
+    ) -> &'a str {
         // The client chooses the path, so it may select a resource but never create one.
         let is_known = |path: &&str| path.starts_with('/') && self.engine.0.find(path).is_some();
+        let by_path = || {
+            survey.resource((self.framework.route)(&request.extensions), || {
+                whole_uri(request).path()
+            })
+        };
         chosen
             .or_else(|| self.downstream.as_ref().map(Resource::name))
-            .or_else(|| (self.framework.route)(&request.extensions))
-            .or_else(|| Some(request.uri.path()).filter(is_known))
+            .or_else(by_path)
+            .or_else(|| {
+                [whole_uri(request).path(), request.uri.path()]
+                    .into_iter()
+                    .find(is_known)
+            })
             .unwrap_or(UNMATCHED)
     }
 
@@ -224,7 +327,10 @@ impl Settings {
         refusal: Refusal,
         account: Option<Box<Account>>,
     ) -> Box<Response<Bytes>> {
-        let rule = plan.steps.get(refusal.rule()).map(|step| &step.rule);
+        let step = plan.steps.get(refusal.rule());
+        let rule = step
+            .inspect(|step| self.check_refusal(plan, step, refusal))
+            .map(|step| &step.rule);
         let is_own =
             || rule.is_some_and(|rule| *rule.origins() != Origins::All || !rule.per.is_empty());
         let (blame, rule) = (
@@ -241,5 +347,16 @@ impl Settings {
         }
         response.extensions_mut().insert(refusal);
         Box::new(response)
+    }
+}
+
+fn head(request: &request::Parts) -> Head<'_> {
+    let uri = whole_uri(request);
+    Head {
+        method: &request.method,
+        host: uri.host(),
+        path: uri.path(),
+        query: uri.query(),
+        headers: &request.headers,
     }
 }

@@ -41,7 +41,7 @@ pub(super) fn restore(runtime: &Runtime, plan: &Plan, tables: &BySalt<'_>, input
             if let Some(step) = step {
                 let key = step.key(&runtime.hasher, &facts).key;
                 with_words(runtime, step, key, now, |words| {
-                    step.limiter.restore(words, &mut state)
+                    step.limiter.restore(words, &mut state);
                 });
             }
         }
@@ -61,7 +61,7 @@ pub(super) fn restore(runtime: &Runtime, plan: &Plan, tables: &BySalt<'_>, input
                 let mut state = input.state();
                 if shared_rows == 0 {
                     with_words(runtime, step, key, now, |words| {
-                        step.limiter.restore(words, &mut state)
+                        step.limiter.restore(words, &mut state);
                     });
                 } else if let Some(trace) = trace_of(step, &mut state, now) {
                     let range = (key.hash().wrapping_mul(INVERSE).into(), shared_rows);
@@ -76,7 +76,7 @@ fn trace_of(step: &Step, state: &mut Reader<'_>, now: Instant) -> Option<Trace> 
     let words = Vec::from_iter((0..step.limiter.words()).map(|_| Word::new(0)));
     step.limiter.restore(&words, state);
     Trace::of(step.limiter.idle_from(&words), |add| {
-        step.limiter.history(&words, now, add)
+        step.limiter.history(&words, now, add);
     })
 }
 

@@ -41,7 +41,7 @@ impl Output {
     pub(super) fn number(&mut self, number: u64) {
         self.bytes
             .extend(Writer::bare(&mut [0; 10], self.now, |writer| {
-                writer.put(number)
+                writer.put(number);
             }));
     }
 

@@ -196,7 +196,7 @@ pub(super) fn restore(runtime: &Runtime, header: &Header, input: &mut Input<'_>)
             for step in tables.get(&salt).into_iter().flatten() {
                 let mut state = input.state();
                 with_words(runtime, step, key, now, |words| {
-                    step.limiter.restore(words, &mut state)
+                    step.limiter.restore(words, &mut state);
                 });
             }
         }

@@ -38,7 +38,7 @@ impl Breaker {
 
     fn telling<'a>(&'a self, state: &'a State<'_>) -> Watched<'a, impl BreakerObserver> {
         Watched(&self.0, |from, to| {
-            state.context.on_breaker_change(from, to)
+            state.context.on_breaker_change(from, to);
         })
     }
 

@@ -84,7 +84,7 @@ pub(crate) trait Limiter: std::any::Any + Send + Sync {
     /// Starts unused state from that of a rule of another shape.
     fn inherit(&self, words: &[Word], old: &dyn Limiter, old_words: &[Word], now: Instant) {
         old.history(old_words, now, &mut |weight, time| {
-            self.assume(words, weight, time)
+            self.assume(words, weight, time);
         });
     }
 

@@ -163,23 +163,42 @@ impl Families<'_, '_> {
 
     fn rules(&mut self) -> fmt::Result {
         type Count = fn(&RuleStats) -> u64;
-        let families: [(&str, &str, bool, Count); 3] = [
+        // Each for the rules that are shadows, those that are not, or all.
+        let families: [(&str, &str, Option<bool>, Count); 6] = [
+            (
+                "leapstat_rule_judged",
+                "Calls that a rule judged.",
+                None,
+                RuleStats::judged,
+            ),
+            (
+                "leapstat_rule_missing_keys",
+                "Calls that lacked a key of a rule.",
+                None,
+                RuleStats::missing_keys,
+            ),
+            (
+                "leapstat_rule_bad_limits",
+                "Calls that brought a limit which was no number.",
+                None,
+                RuleStats::bad_limits,
+            ),
             (
                 "leapstat_rule_refused",
                 "Calls that a rule refused.",
-                false,
+                Some(false),
                 RuleStats::refused,
             ),
             (
                 "leapstat_shadow_refused",
                 "Calls that a shadow rule would have refused.",
-                true,
+                Some(true),
                 RuleStats::refused,
             ),
             (
                 "leapstat_shadow_delayed",
                 "Calls that a shadow rule would have delayed.",
-                true,
+                Some(true),
                 RuleStats::delayed,
             ),
         ];
@@ -189,7 +208,7 @@ impl Families<'_, '_> {
                 .reading
                 .rules
                 .iter()
-                .filter(|rule| rule.is_shadow() == is_shadow)
+                .filter(|rule| is_shadow.is_none_or(|it| it == rule.is_shadow()))
             {
                 counter(&mut family, &[("rule", rule.label())], count(rule))?;
             }

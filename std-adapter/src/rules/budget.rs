@@ -10,15 +10,16 @@ impl Rule {
     pub(crate) fn budget_mark(&self) -> Option<String> {
         let is_for_each = *self.origins() == Origins::Each;
         let has_keys = is_for_each || self.only_adds();
-        let is_plain = !has_keys && !self.is_shadow() && self.counts() == Counts::Weight;
+        let is_plain = !has_keys && !self.is_shadow() && *self.counts() == Counts::Weight;
         if is_plain || !matches!(self.policy(), Policy::Fleet(_)) {
             return None;
         }
-        let mut mark = String::from(match self.counts() {
-            Counts::Weight => "weight",
-            Counts::Calls => "calls",
-            Counts::Failures => "failures",
-        });
+        let mut mark = match self.counts() {
+            Counts::Weight => "weight".into(),
+            Counts::Calls => "calls".into(),
+            Counts::Failures => "failures".into(),
+            Counts::Amount(name) => field("amount", name),
+        };
         mark.extend(is_for_each.then_some(" each_origin"));
         mark.extend(self.per.iter().map(|key| field("per", key)));
         if let Some(name) = self.name() {
@@ -47,6 +48,7 @@ fn pattern(Pattern(test): &Pattern) -> String {
     match test {
         Test::Exactly(text) => field("is", text),
         Test::Prefix(prefix) => field("prefix", prefix),
+        Test::Absent => field("absent", ""),
         Test::Network(network) => field("network", &network.to_string()),
         #[cfg(feature = "regex")]
         Test::Regex(regex) => field("regex", &regex.source),

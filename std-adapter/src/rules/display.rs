@@ -4,7 +4,10 @@ use std::fmt::{self, Display, Formatter};
 
 use leapstat::Duration;
 
-use super::{Conditions, Counts, Origins, Rule, Scope};
+use super::{Conditions, Counts, Missing, Origins, Rule, Scope};
+
+/// Of a list of values.
+const MOST_SHOWN: usize = 5;
 
 /// One line, for people. Names are quoted and escaped, so it is safe in a log or on a terminal.
 ///
@@ -45,10 +48,32 @@ impl Display for Rule {
         if self.queue() > Duration::ZERO {
             write!(f, "; a call waits up to {}", self.queue())?;
         }
-        f.write_str(match self.counts() {
-            Counts::Weight => "",
-            Counts::Calls => "; it counts calls, whatever their weight",
-            Counts::Failures => "; it counts only calls that fail or have not ended",
+        if let Some((key, limits)) = &self.limit_by {
+            write!(f, "; by {key:?}, the limit is")?;
+            for (position, (value, limit)) in limits.iter().take(MOST_SHOWN).enumerate() {
+                write!(
+                    f,
+                    "{} {limit} for {value:?}",
+                    if position == 0 { "" } else { "," }
+                )?;
+            }
+            if limits.len() > MOST_SHOWN {
+                write!(f, ", and others for {} more", limits.len() - MOST_SHOWN)?;
+            }
+        }
+        if let Some(key) = &self.limit_from {
+            write!(f, "; a call with {key:?} has that as its limit")?;
+        }
+        match self.counts() {
+            Counts::Weight => Ok(()),
+            Counts::Calls => f.write_str("; it counts calls, whatever their weight"),
+            Counts::Failures => f.write_str("; it counts only calls that fail or have not ended"),
+            Counts::Amount(name) => write!(f, "; it counts the amount {name:?}"),
+        }?;
+        f.write_str(match self.missing() {
+            Missing::Share => "",
+            Missing::Skip => "; calls without the key pass",
+            Missing::Deny => "; calls without the key are denied",
         })?;
         f.write_str(if self.is_shadow() {
             " (shadow: not enforced)"
@@ -59,7 +84,6 @@ impl Display for Rule {
 }
 
 fn describe(f: &mut Formatter<'_>, word: &str, conditions: &Conditions) -> fmt::Result {
-    const MOST_SHOWN: usize = 5;
     for (position, (key, patterns)) in conditions.iter().enumerate() {
         match position {
             0 => write!(f, ", {word} ")?,

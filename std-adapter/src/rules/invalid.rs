@@ -76,6 +76,23 @@ pub enum InvalidRule {
     /// It has a queue, and is no concurrency limit.
     #[error("only a concurrency limit can have a queue")]
     NothingToQueueFor,
+    /// It says what to do without a key, and has none.
+    #[error("only a rule with `per` or `each_origin` can miss a key")]
+    NothingToMiss,
+    /// The name of its amount is empty, is longer than 128 bytes, or has a space at an end.
+    #[error(
+        "the name of an amount must have from 1 to {MAX_LABEL_BYTES} bytes, and no space at an end"
+    )]
+    BadAmount,
+    /// It has this setting for choosing a limit, and no number that could be chosen.
+    #[error("`{0}` needs a rate, a pace, a month or a fixed concurrency limit")]
+    NothingToChoose(&'static str),
+    /// Its table of limits is empty, has the empty value, or has a value twice.
+    #[error("`limit_by` needs at least one value, and none can be empty or come twice")]
+    BadLimits,
+    /// It takes its limit from a key that the client sends.
+    #[error("a client could choose its own limit through {0:?}; name a key that your program sets")]
+    LimitFromClient(String),
 }
 
 pub(super) fn fits(window: Window, most: usize) -> Result<(), InvalidRule> {

@@ -16,6 +16,7 @@ pub(crate) mod scope;
 #[cfg(feature = "sentinel")]
 pub mod sentinel;
 mod settings;
+mod spelling;
 #[cfg(feature = "toml")]
 mod toml;
 mod validate;
@@ -24,6 +25,8 @@ mod words;
 
 #[cfg(any(feature = "sentinel", feature = "toml"))]
 pub use self::file::{MAX_FILE_BYTES, ParseError, ReadError, read_with};
+#[cfg(feature = "tower")]
+pub(crate) use self::spelling::{advice_on_key, is_sent_by_client, route_shape};
 #[cfg(feature = "persist")]
 pub(crate) use self::toml::from_saved_toml;
 #[cfg(feature = "toml")]
@@ -43,7 +46,7 @@ pub(crate) use self::{
     pattern::{Test, parse_network},
     policy::{Kind, Period, is_bucket},
     reload::{Succession, successions},
-    rule::Conditions,
+    rule::{Conditions, LimitsBy},
     scope::{INBOUND, MAX_NAME_BYTES, ORIGIN, OVERFLOW, RESOURCE, is_reserved},
     validate::Validator,
 };

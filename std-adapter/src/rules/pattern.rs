@@ -16,6 +16,7 @@ pub struct Pattern(pub(crate) Test);
 pub(crate) enum Test {
     Exactly(String),
     Prefix(String),
+    Absent,
     Network(IpNet),
     #[cfg(feature = "regex")]
     Regex(Regex),
@@ -34,9 +35,18 @@ impl Pattern {
         }
     }
 
-    /// Matches the values that start with `prefix`. The empty one matches any call that has the key.
+    /// Matches the values that start with `prefix`.
     pub fn prefix(prefix: impl Into<String>) -> Self {
         Self(Test::Prefix(prefix.into()))
+    }
+
+    /// Matches the calls that have the key, or with `false` those that lack it.
+    pub fn present(is_present: bool) -> Self {
+        Self(if is_present {
+            Test::Prefix(String::new())
+        } else {
+            Test::Absent
+        })
     }
 
     /// Matches the addresses in a network such as `10.0.0.0/8`, or one address.
@@ -120,6 +130,7 @@ impl Display for Pattern {
             Test::Exactly(text) => write!(f, "is {text:?}"),
             Test::Prefix(prefix) if prefix.is_empty() => f.write_str("is given"),
             Test::Prefix(prefix) => write!(f, "starts with {prefix:?}"),
+            Test::Absent => f.write_str("is missing"),
             Test::Network(network) => write!(f, "is in {network}"),
             #[cfg(feature = "regex")]
             Test::Regex(regex) => write!(f, "matches {:?}", regex.source),

@@ -7,6 +7,9 @@ use super::{Counts, Missing, Origins, Pattern, Policy, RESOURCE, Scope};
 /// Keys with the patterns of which one must match, in the order of their names.
 pub(crate) type Conditions = Vec<(String, Vec<Pattern>)>;
 
+/// A key, and the limit for each of some values, in their order.
+pub(crate) type LimitsBy = (String, Vec<(String, u32)>);
+
 /// One limit, and the calls that it applies to. A call must pass every rule that applies to it.
 ///
 /// ```
@@ -32,6 +35,8 @@ pub struct Rule {
     pub(crate) per: Vec<String>,
     pub(crate) when: Conditions,
     pub(crate) unless: Conditions,
+    pub(crate) limit_by: Option<LimitsBy>,
+    pub(crate) limit_from: Option<String>,
     missing: Missing,
     counts: Counts,
     queue: Duration,
@@ -68,6 +73,8 @@ impl Rule {
             per: Vec::new(),
             when: Vec::new(),
             unless: Vec::new(),
+            limit_by: None,
+            limit_from: None,
             missing: Missing::Share,
             counts: Counts::Weight,
             queue: Duration::ZERO,
@@ -137,6 +144,44 @@ impl Rule {
         self
     }
 
+    /// Gives calls another limit if their `key` has one of these values. All others have the rule's own.
+    ///
+    /// The count is the same whichever limit applies, so it follows a tenant from plan to plan. This is
+    /// for rates, paces, months and fixed concurrency limits. A burst scales with the limit.
+    ///
+    /// ```
+    /// use leapstat_std::{Engine, Rate, Rule};
+    ///
+    /// let daily = Rule::new("api", Rate::per_day(1)).per("tenant").limit_by("plan", [("pro", 2)]);
+    /// let engine = Engine::with_rules([daily])?;
+    /// let passes = |plan| engine.call("api").keys(&[("tenant", "acme"), ("plan", plan)]).enter().is_ok();
+    /// assert_eq!(["trial", "trial", "pro", "pro"].map(passes), [true, false, true, false]);
+    /// # Ok::<(), leapstat_std::rules::RuleError>(())
+    /// ```
+    pub fn limit_by(
+        mut self,
+        key: impl Into<String>,
+        limits: impl IntoIterator<Item = (impl Into<String>, u32)>,
+    ) -> Self {
+        let mut limits = Vec::from_iter(
+            limits
+                .into_iter()
+                .map(|(value, limit)| (value.into(), limit)),
+        );
+        limits.sort();
+        self.limit_by = Some((key.into(), limits));
+        self
+    }
+
+    /// Gives a call the limit that its `key` holds as a whole number, such as one from a database.
+    ///
+    /// That goes before [`limit_by`](Self::limit_by). A value that is no number is ignored, and
+    /// [counted](crate::RuleStats::bad_limits). The key cannot be one that a client sends.
+    pub fn limit_from(mut self, key: impl Into<String>) -> Self {
+        self.limit_from = Some(key.into());
+        self
+    }
+
     /// Gives it a name that no other rule has. That labels it in responses and metrics, identifies
     /// it across a reload, and lets an [operator](crate::Engine::rule) reach it.
     pub fn named(mut self, name: impl Into<String>) -> Self {
@@ -199,8 +244,16 @@ impl Rule {
     }
 
     /// What it [counts](Self::counting).
-    pub fn counts(&self) -> Counts {
-        self.counts
+    pub fn counts(&self) -> &Counts {
+        &self.counts
+    }
+
+    /// The name of the [amount](Counts::Amount) that it counts, if it does.
+    pub fn amount(&self) -> Option<&str> {
+        match &self.counts {
+            Counts::Amount(name) => Some(name),
+            _ => None,
+        }
     }
 
     /// How long a call may wait in its [queue](Self::with_queue); zero if it has none.
@@ -213,15 +266,22 @@ impl Rule {
         self.is_shadow
     }
 
-    /// The names of the keys in its [`per`](Self::per) and its conditions. One can come twice.
+    /// The names of all the keys that it mentions. One can come twice.
     pub fn keys(&self) -> impl Iterator<Item = &str> {
+        let by = self.limit_by.iter().map(|(key, _)| key);
+        self.choosing_keys()
+            .chain(by.chain(&self.limit_from).map(String::as_str))
+    }
+
+    /// Those in its [`per`](Self::per) and its conditions.
+    pub(crate) fn choosing_keys(&self) -> impl Iterator<Item = &str> {
         let tested = self.when.iter().chain(&self.unless).map(|(key, _)| key);
         self.per.iter().chain(tested).map(String::as_str)
     }
 
     /// Whether it takes no part in which rules replace which.
     pub(crate) fn only_adds(&self) -> bool {
-        self.keys().next().is_some() || self.policy == Policy::Deny
+        self.choosing_keys().next().is_some() || self.policy == Policy::Deny
     }
 
     /// The resources that it applies to.

@@ -18,7 +18,7 @@ pub(crate) fn is_reserved(name: &str) -> bool {
 }
 
 /// What a call takes from a rate. See [`Rule::counting`](crate::Rule::counting).
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum Counts {
     /// Its weight, which it can [settle](crate::Entry::settle) later.
@@ -26,8 +26,11 @@ pub enum Counts {
     Weight,
     /// 1, whatever its weight.
     Calls,
-    /// 1, which it gets back unless it fails or is abandoned. Parallel guesses are thus bounded too.
+    /// 1, which it gets back if it succeeds. Parallel guesses are thus bounded too.
     Failures,
+    /// Its [amount](crate::CallBuilder::amounts) of this name, such as its tokens. A call needs at least
+    /// 1 left, even if it expects to use none.
+    Amount(String),
 }
 
 /// What becomes of a call that lacks a key of a rule. See [`Rule::if_missing`](crate::Rule::if_missing).

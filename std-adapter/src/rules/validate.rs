@@ -5,9 +5,10 @@ use std::collections::HashSet;
 use leapstat::{Duration, Window};
 
 use super::{
-    Counts, InvalidRule, Kind, Origins, Pattern, Policy, Rule, Scope,
+    Counts, InvalidRule, Kind, Missing, Origins, Pattern, Policy, Rule, Scope,
     invalid::{MAX_KEYS, MAX_LABEL_BYTES, require},
     is_reserved,
+    spelling::is_sent_by_client,
 };
 
 /// A list of rules was not put in force, because one of them is invalid.
@@ -96,11 +97,47 @@ impl Rule {
             require(can_match, InvalidRule::EmptyCondition(list))?;
         }
         let kind = self.policy().kind();
-        let can_count = self.counts() == Counts::Weight || kind == Kind::Rate;
+        let can_count = *self.counts() == Counts::Weight || kind == Kind::Rate;
         require(can_count, InvalidRule::NothingToCount)?;
         let can_queue = self.queue() == Duration::ZERO || kind == Kind::Concurrency;
         require(can_queue, InvalidRule::NothingToQueueFor)?;
+        require(
+            self.amount()
+                .is_none_or(|name| is_label(name) && name.trim() == name),
+            InvalidRule::BadAmount,
+        )?;
+        let has_keys = !self.per.is_empty() || *self.origins() == Origins::Each;
+        require(
+            has_keys || self.missing() == Missing::Share,
+            InvalidRule::NothingToMiss,
+        )?;
+        self.validate_limits()?;
         self.policy().validate(self.scope(), self.origins())
+    }
+
+    fn validate_limits(&self) -> Result<(), InvalidRule> {
+        let by = self.limit_by.as_ref().map(|(key, _)| key);
+        for (setting, key) in [("limit_by", by), ("limit_from", self.limit_from.as_ref())] {
+            let has_number = self.policy().limit().is_some();
+            require(
+                key.is_none() || has_number,
+                InvalidRule::NothingToChoose(setting),
+            )?;
+            validate_keys(setting, key.as_slice())?;
+        }
+        if let Some((_, limits)) = &self.limit_by {
+            let has_values = limits.first().is_some_and(|(value, _)| !value.is_empty());
+            require(
+                has_values && limits.is_sorted_by(|a, b| a.0 < b.0),
+                InvalidRule::BadLimits,
+            )?;
+        }
+        match &self.limit_from {
+            Some(key) if is_sent_by_client(&key.to_ascii_lowercase()) => {
+                Err(InvalidRule::LimitFromClient(key.clone()))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// The resource that it limits and the one that it watches, where it names them.

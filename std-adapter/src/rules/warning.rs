@@ -1,10 +1,16 @@
 //! What is valid in a list of rules, but seldom meant.
 
-use std::fmt::{self, Display, Formatter};
+use std::{
+    collections::HashMap,
+    fmt::{self, Display, Formatter},
+};
 
 use leapstat::Pace;
 
-use super::{ORIGIN, Policy, RESOURCE, Rule};
+use super::{
+    Policy, Rule,
+    spelling::{advice_on_key, advice_on_route, route_shape},
+};
 
 /// A rule that is valid, but probably does not do what its author expects.
 ///
@@ -30,12 +36,20 @@ pub enum WarningKind {
     OpenAllowList,
     /// The name of a key or an origin looks mistyped, so that no call would match it.
     UnlikelyName,
+    /// The name of a resource looks like a route that no request would match.
+    UnlikelyRoute,
+    /// A layer's requests lack a key or an amount that the rule needs.
+    MissingKey,
+    /// A request weighs more than the rule's whole limit, so it can never pass.
+    NeverFits,
+    /// A request was upgraded, and its place under the rule was not kept for the connection.
+    UnheldUpgrade,
     /// A Sentinel rule or one of its fields seems to matter, and has no effect.
     Ignored,
 }
 
 impl Warning {
-    pub(super) fn new(kind: WarningKind, index: usize, message: String) -> Self {
+    pub(crate) fn new(kind: WarningKind, index: usize, message: String) -> Self {
         Self {
             kind,
             index,
@@ -62,7 +76,7 @@ impl Display for Warning {
 
 /// What is valid in `rules`, but seldom meant. See also [`reload_warnings`](super::reload_warnings).
 ///
-/// It warns of a burst of 0, and of a well-known key in the wrong letter case.
+/// It warns of a burst of 0, and of keys and routes that look mistyped.
 ///
 /// ```
 /// use leapstat_std::{Rate, Rule, rules};
@@ -73,7 +87,8 @@ impl Display for Warning {
 #[must_use]
 pub fn warnings(rules: &[Rule]) -> Vec<Warning> {
     let mut warnings = Vec::from_iter(rules.iter().enumerate().filter_map(empty_bucket));
-    warnings.extend(rules.iter().enumerate().filter_map(miscased_key));
+    warnings.extend(rules.iter().enumerate().filter_map(unlikely_key));
+    warnings.extend(unlikely_routes(rules));
     warnings.sort_by_key(Warning::index);
     warnings
 }
@@ -91,20 +106,32 @@ fn empty_bucket((index, rule): (usize, &Rule)) -> Option<Warning> {
     })
 }
 
-/// The engine and the layer supply their keys in lower case, up to any colon.
-fn miscased_key((index, rule): (usize, &Rule)) -> Option<Warning> {
-    const SUPPLIED: [&str; 8] = [
-        RESOURCE, ORIGIN, "method", "path", "host", "header:", "query:", "cookie:",
-    ];
+fn unlikely_key((index, rule): (usize, &Rule)) -> Option<Warning> {
     rule.keys().find_map(|key| {
-        let start = key.split_inclusive(':').next()?;
-        let is_meant = |known: &&str| start != *known && start.eq_ignore_ascii_case(known);
-        let meant = SUPPLIED.into_iter().find(is_meant)?;
         let message = format!(
-            "rule {} ({rule}) names the key {key:?}, which calls lack unless you add it; \
-             write `{meant}` in lower case",
-            index + 1
+            "rule {} ({rule}) names the key {key:?}, which calls lack unless you add it; {}",
+            index + 1,
+            advice_on_key(key)?
         );
         Some(Warning::new(WarningKind::UnlikelyName, index, message))
     })
+}
+
+fn unlikely_routes(rules: &[Rule]) -> Vec<Warning> {
+    let (mut spellings, mut warnings) = (HashMap::new(), Vec::new());
+    for (index, rule) in rules.iter().enumerate() {
+        for name in rule.named_resources() {
+            let first = *spellings.entry(route_shape(name)).or_insert(name);
+            // A request has one resource, so it would meet the rules of only one spelling.
+            let respelt = || {
+                (first != name && name.starts_with('/'))
+                    .then(|| format!("write {first:?}, as an earlier rule does"))
+            };
+            warnings.extend(advice_on_route(name).or_else(respelt).map(|advice| {
+                let message = format!("rule {} ({rule}) names the route {name:?}, which requests would miss; {advice}", index + 1);
+                Warning::new(WarningKind::UnlikelyRoute, index, message)
+            }));
+        }
+    }
+    warnings
 }

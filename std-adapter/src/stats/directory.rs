@@ -281,7 +281,7 @@ impl<K: Hash + Eq + Clone, V: Expire> Directory<K, V> {
             false => {
                 _ = self
                     .next_sweep
-                    .fetch_min((now + Duration::SECOND).as_micros(), Relaxed)
+                    .fetch_min((now + Duration::SECOND).as_micros(), Relaxed);
             }
         }
         // To drop them can run a user's code.

@@ -6,6 +6,6 @@ mod recorder;
 
 pub(crate) use self::{
     directory::Directory,
-    record::{Direction, ObserverFactory, Record, Recording, Stripe},
+    record::{Direction, NameTest, ObserverFactory, Record, Recording, Stripe},
     recorder::{Others, Recorder},
 };

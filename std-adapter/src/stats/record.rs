@@ -24,6 +24,7 @@ use crate::{
 /// How many stripes an engine can have for nodes that threads contend for, at 4 KiB each.
 const MAX_STRIPES: usize = 1_024;
 
+pub(crate) type NameTest = Box<dyn Fn(&str) -> bool + Send + Sync>;
 type CustomObserver = Box<dyn Observer + Send + Sync>;
 pub(crate) type ObserverFactory = Box<dyn Fn(&str) -> Option<CustomObserver> + Send + Sync>;
 
@@ -31,7 +32,7 @@ pub(crate) type ObserverFactory = Box<dyn Fn(&str) -> Option<CustomObserver> + S
 pub(crate) struct Recording {
     pub(crate) runtime: Runtime,
     observers: Vec<ObserverFactory>,
-    keeps_percentiles: Option<Box<dyn Fn(&str) -> bool + Send + Sync>>,
+    keeps_percentiles: Option<NameTest>,
     stripes: Budget,
 }
 
@@ -39,7 +40,7 @@ impl Recording {
     pub(crate) fn new(
         runtime: Runtime,
         observers: Vec<ObserverFactory>,
-        keeps_percentiles: Option<Box<dyn Fn(&str) -> bool + Send + Sync>>,
+        keeps_percentiles: Option<NameTest>,
     ) -> Self {
         let stripes = Budget::of(MAX_STRIPES);
         Self {
@@ -109,7 +110,7 @@ pub(crate) struct Stripe {
     pub(super) node: Node,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Direction {
     Outbound,
     Inbound,
@@ -117,7 +118,8 @@ pub(crate) enum Direction {
 
 pub(crate) struct Record {
     pub(crate) subject: Arc<Subject>,
-    pub(crate) bookmark: Bookmark,
+    /// `None` if it stands for many resources.
+    pub(crate) bookmark: Option<Bookmark>,
     /// One for each [`Direction`] that calls have had, so that the inbound ones can be added up.
     nodes: [OnceLock<Striped<Arc<Stripe>>>; 2],
     /// A rule names it, so it gets its second node even past the cap. Relaxed: it publishes nothing.
@@ -146,7 +148,7 @@ impl Record {
         };
         Self {
             subject: Arc::new(subject),
-            bookmark: Bookmark::default(),
+            bookmark: permit.is_some().then(Bookmark::default),
             nodes: Default::default(),
             is_named: false.into(),
             permit,
@@ -157,7 +159,8 @@ impl Record {
         self.is_named.store(is_named, Relaxed);
     }
 
-    /// The stripe for a call that this thread starts at `now`, unless `budget` has no room for it.
+    /// The stripe for a call that this thread starts at `now`, unless the resource has had calls in the
+    /// other direction and `budget` has no room for both.
     #[inline(always)]
     pub(crate) fn pick(
         &self,

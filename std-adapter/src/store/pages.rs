@@ -291,7 +291,7 @@ impl<T: Table> Pages<T> {
         self.displaced.add((), 1, now);
         let mut spent = SmallVec::<[_; 4]>::new();
         (own.table).spent(occupant.row.words, now, &mut |quota, trace| {
-            spent.push((quota, trace))
+            spent.push((quota, trace));
         });
         for &(quota, trace) in &spent {
             if !self.traces.contains_key(&quota) {

@@ -8,7 +8,7 @@ use std::{cmp::Reverse, ptr, sync::Arc, task::Waker};
 
 use leapstat::{
     Call, Duration, Instant, Refusal,
-    limit::{Outcome, Retry, Wait},
+    limit::{Retry, Wait},
 };
 use smallvec::SmallVec;
 
@@ -183,7 +183,6 @@ impl Waiter {
 
     fn awaited<'r, 'a>(&self, rule: &'r Applied<'a>) -> Option<Awaited<'r, 'a>> {
         let queue = rule
-            .step
             .queue_for(&self.call)
             .filter(|_| !self.is_booked(rule))?;
         let allowed = self.call.max_wait().min(match queue.opening {
@@ -207,7 +206,7 @@ impl Waiter {
 
     fn step_out(&mut self, runtime: &Runtime) {
         if let Some(mut booking) = self.booking.take() {
-            booking.holds.release(runtime, Outcome::Cancelled);
+            booking.holds.cancel(runtime);
         }
         self.leave_lines(runtime, |_| false);
         if runtime.reload_line().1.size() > 0 {
@@ -296,7 +295,7 @@ impl Waiter {
                     reload_line.inspect(|&line| {
                         runtime
                             .lines
-                            .leave(line, self.ticket, Instant::ZERO, self.now)
+                            .leave(line, self.ticket, Instant::ZERO, self.now);
                     });
                     return Ok(self.sleep(until));
                 }
@@ -345,7 +344,7 @@ impl Waiter {
         let weight = if is_for_place {
             1
         } else {
-            rule.step.weight_of(&self.call)
+            rule.weight_of(&self.call)
         };
         match runtime
             .lines
@@ -395,7 +394,7 @@ impl Waiter {
     ) -> Instant {
         let keeps = |it: &&Awaited<'_, '_>| {
             // Without this, two busy rules might never have room for it at the same time.
-            let turn = it.rule.delay_of(it.rule.step.weight_of(&self.call).into());
+            let turn = it.rule.delay_of(it.rule.weight_of(&self.call).into());
             let is_brief = self
                 .opening
                 .is_some_and(|opening| opening - self.now <= turn);

@@ -67,10 +67,14 @@ async fn answer(request: Request) -> Response {
         // Any other path is a status, to be sent with these of the request's headers.
         status => {
             let mut response = (status.parse::<StatusCode>().unwrap(), "text").into_response();
-            for name in ["retry-after", "date"] {
-                if let Some(value) = request.headers().get(name) {
-                    response.headers_mut().insert(name, value.clone());
-                }
+            let is_echoed =
+                |name: &str| name.contains("limit") || ["retry-after", "date"].contains(&name);
+            for (name, value) in request
+                .headers()
+                .iter()
+                .filter(|(name, _)| is_echoed(name.as_str()))
+            {
+                response.headers_mut().insert(name, value.clone());
             }
             response
         }

@@ -4,7 +4,10 @@ mod api;
 mod endings;
 mod keys;
 mod limits;
+#[path = "../waiting/paused.rs"]
+mod paused;
 mod pauses;
+mod strict;
 
 use std::sync::Arc;
 

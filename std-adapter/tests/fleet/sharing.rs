@@ -108,7 +108,7 @@ fn a_prioritized_call_does_not_wait() {
         .unwrap();
     assert!(engine.enter("r").is_ok());
     clock.advance(Duration::from_millis(900));
-    assert!(engine.call("r").prioritized().reserve().is_err());
+    assert!(engine.call("r").prioritized().enter_blocking().is_err());
 }
 
 #[test]

@@ -206,7 +206,7 @@ fn a_full_engine_makes_room_by_forgetting_keys_that_rest() {
     assert_eq!(drain_as(&engine, "bob"), 100);
     assert_eq!(drain_as(&engine, "cat"), 7);
     let quota = |tenant| engine.rule("daily").quota(&[("tenant", tenant)]);
-    assert_eq!(quota("cat").err(), Some(ControlError::Shared));
+    assert_eq!(quota("cat").err(), Some(ControlError::Full));
 
     let remaining_when_there_is_room = |tenant| {
         eventually("a key has made room", || {

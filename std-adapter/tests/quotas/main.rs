@@ -2,6 +2,7 @@
 
 mod conditions;
 mod counting;
+mod limits;
 mod operator;
 #[path = "../engine/rig.rs"]
 mod rig;

@@ -2,7 +2,7 @@
 
 use leapstat_std::{
     BreakerPolicy, Duration, Instant, Pace, Policy, Rate, Ratio, Rule, Threshold, Window,
-    rules::{Adaptive, Counts, FleetRate, LoadAverage, Pattern, Ramp, from_toml, to_toml},
+    rules::{Adaptive, Counts, FleetRate, LoadAverage, Missing, Pattern, Ramp, from_toml, to_toml},
 };
 
 use crate::{
@@ -109,7 +109,7 @@ fn every_scope_and_kind_of_origin() {
 
 #[test]
 fn every_combination_of_the_keys_that_all_rules_have() {
-    let additions: [fn(Rule) -> Rule; 7] = [
+    let additions: [fn(Rule) -> Rule; 11] = [
         |rule| rule.named("n"),
         |rule| rule.per("a"),
         |rule| rule.per("header:b").for_each_origin(),
@@ -117,6 +117,10 @@ fn every_combination_of_the_keys_that_all_rules_have() {
         |rule| rule.unless("a", [Pattern::prefix("x")]),
         |rule| rule.counting(Counts::Calls),
         |rule| rule.shadow(),
+        |rule| rule.per("c").if_missing(Missing::Skip),
+        |rule| rule.limit_by("a.b", [("x y", 0), ("z", u32::MAX)]),
+        |rule| rule.limit_from("deal"),
+        |rule| rule.when("d", [true, false].map(Pattern::present)),
     ];
     let policies: [Policy; 3] = [
         Rate::per_day(1).into(),
@@ -129,6 +133,8 @@ fn every_combination_of_the_keys_that_all_rules_have() {
             let additions = additions.iter().enumerate().filter(is_chosen);
             let rule = additions.fold(Rule::inbound(policy.clone()), |rule, (_, add)| add(rule));
             assert_round_trip(&[rule.clone().counting(Counts::Failures)]);
+            let denying = rule.clone().per("e").if_missing(Missing::Deny);
+            assert_round_trip(&[denying.counting(Counts::Amount("a:\"b".into()))]);
             assert_round_trip(&[rule]);
         }
     }

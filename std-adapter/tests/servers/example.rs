@@ -19,6 +19,7 @@ use axum::body::Body;
 use futures_util::future::join_all;
 use http::{Request, Response};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
+use leapstat_std::{Engine, SavedState, rules};
 use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -35,6 +36,7 @@ use crate::{
 /// The name and the limits by the second and by the day, of the plans of `t0`, `t1` and `t2`.
 const PLANS: [(&str, usize, usize); 3] =
     [("free", 10, 100), ("pro", 20, 500), ("business", 50, 2_000)];
+const RULES: &str = include_str!("../../examples/server/rules.toml");
 const DAY_MS: u64 = 86_400_000;
 const OUTSIDE: &str = "192.0.2.1";
 
@@ -47,8 +49,11 @@ struct Example {
 
 impl Example {
     async fn start() -> Self {
-        let rig = Rig::reading(include_str!("../../examples/server/rules.toml"));
-        let (tenants, bank) = (Tenants::sample(), Bank::start(&rig).await.unwrap());
+        Self::on(Rig::reading(RULES), Tenants::sample()).await
+    }
+
+    async fn on(rig: Rig, tenants: Tenants) -> Self {
+        let bank = Bank::start(&rig).await.unwrap();
         Self {
             api: serve(api::routes(&rig, tenants.clone(), bank)).await,
             operator: serve(operator::routes(&rig, tenants)).await,
@@ -144,9 +149,9 @@ async fn each_of_50_000_tenants_has_the_quota_of_its_plan_to_itself() {
     let halves = [0..25_000, 25_000..50_000].map(|tenants| pipeline(example.api, tenants));
     let answers = join_all(halves).await.concat();
 
-    let expected = PLANS.map(|(plan, second, day)| {
+    let expected = PLANS.map(|(_, second, day)| {
         let (second, day) = (second - 1, day - 1);
-        format!("\"{plan}-second\";r={second};t=1, \"{plan}-day\";r={day};t=86400")
+        format!("\"second\";r={second};t=1, \"day\";r={day};t=86400")
     });
     let told = answers
         .lines()
@@ -159,12 +164,68 @@ async fn each_of_50_000_tenants_has_the_quota_of_its_plan_to_itself() {
 }
 
 #[tokio::test]
-async fn a_plan_is_chosen_while_serving() {
-    let example = Example::start().await;
-    assert_eq!(example.reads(12, "t3", OUTSIDE).await, 10);
+async fn a_tenants_count_follows_it_through_plans_a_deal_a_reload_and_a_restart() {
+    let (tenants, folder) = (Tenants::sample(), tempfile::tempdir().unwrap());
+    let example = Example::on(Rig::reading(RULES), tenants.clone()).await;
+    let sign = async |example: &Example, contract: &str| {
+        assert_eq!(
+            example
+                .operate(&format!("PUT /tenants/t3/{contract}"))
+                .await
+                .0,
+            204
+        );
+    };
+    // So many seconds of ten requests, which every plan allows.
+    let passed = async |example: &Example, seconds| {
+        let mut passed = 0;
+        for _ in 0..seconds {
+            example.advance_ms(1_100);
+            passed += example.reads(10, "t3", OUTSIDE).await;
+        }
+        passed
+    };
+    let told = async |example: &Example| {
+        let response = example
+            .send(example.api, "GET /users/1", "t3", OUTSIDE)
+            .await;
+        response.headers()["ratelimit-policy"]
+            .to_str()
+            .unwrap()
+            .to_owned()
+    };
+
+    assert_eq!(passed(&example, 11).await, 100);
     assert_eq!(example.operate("PUT /tenants/t3/gold").await.0, 404);
-    assert_eq!(example.operate("PUT /tenants/t3/business").await.0, 204);
-    assert_eq!(example.reads(52, "t3", OUTSIDE).await, 50);
+    sign(&example, "pro").await;
+    assert_eq!(passed(&example, 5).await, 50);
+    sign(&example, "free").await;
+    assert_eq!(passed(&example, 1).await, 0);
+    sign(&example, "pro?daily_limit=165").await;
+    assert_eq!(passed(&example, 2).await, 15);
+    assert_eq!(
+        told(&example).await,
+        r#""second";q=20;w=1, "day";q=165;w=86400"#
+    );
+
+    // An edit of the period, which needs state of another shape.
+    let edited = rules::from_toml(&RULES.replace("100 a day", "100 per 2d")).unwrap();
+    example.set_rules(edited.clone()).unwrap();
+    sign(&example, "pro?daily_limit=170").await;
+    assert_eq!(passed(&example, 1).await, 5);
+
+    let file = folder.path().join("state");
+    example.save(&file).unwrap();
+    let builder = Engine::builder().restore(SavedState::read(&file).unwrap());
+    let (engine, clock) = (
+        builder.clock(example.clock.clone()).build(),
+        example.clock.clone(),
+    );
+    engine.set_rules(edited).unwrap();
+    let restarted = Example::on(Rig { engine, clock }, tenants).await;
+    assert_eq!(passed(&restarted, 1).await, 0);
+    sign(&restarted, "pro").await;
+    assert_eq!(passed(&restarted, 34).await, 330);
 }
 
 #[tokio::test]
@@ -279,7 +340,7 @@ async fn the_operator_finds_an_abuser_and_resets_its_quota() {
     let example = Example::start().await;
     example.reads(11, "t0", OUTSIDE).await;
     example.reads(40, "t3", OUTSIDE).await;
-    let (_, worst) = example.operate("GET /rules/free-second/most-refused").await;
+    let (_, worst) = example.operate("GET /rules/second/most-refused").await;
     assert_eq!(
         serde_json::from_str::<Value>(&worst).unwrap(),
         json!([
@@ -289,11 +350,12 @@ async fn the_operator_finds_an_abuser_and_resets_its_quota() {
     );
 
     for (line, status) in [
-        ("PUT /rules/free-second/reset", 400),
-        ("PUT /rules/free-second/hold-open?tenant=t3", 400),
+        ("PUT /rules/second/reset", 400),
+        ("PUT /rules/second/hold-open?tenant=t3", 400),
+        ("PUT /rules/second/reset?tenant=T3", 400),
         ("PUT /rules/no-such/reset?tenant=t3", 404),
-        ("POST /rules/free-second/reset?tenant=t3", 405),
-        ("PUT /rules/free-second/reset?tenant=t3", 204),
+        ("POST /rules/second/reset?tenant=t3", 405),
+        ("PUT /rules/second/reset?tenant=t3", 204),
     ] {
         assert_eq!(example.operate(line).await.0, status, "{line}");
     }

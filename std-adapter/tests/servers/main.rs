@@ -10,6 +10,9 @@ mod grpc_faults;
 mod keys;
 mod loopback;
 mod metric_log;
+mod mistakes;
+#[path = "../waiting/paused.rs"]
+mod paused;
 mod prometheus;
 mod quota_headers;
 mod refusals;
@@ -17,6 +20,8 @@ mod report;
 #[path = "../engine/rig.rs"]
 mod rig;
 mod rule_counts;
+mod streams;
+mod timeouts;
 mod tls;
 mod waiting;
 

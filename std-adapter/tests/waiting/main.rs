@@ -1,6 +1,8 @@
 //! Callers who wait, give up and time out, on Tokio's paused timer.
 
+mod crowds;
 mod guards;
+mod kinds;
 mod lines;
 mod mixed;
 mod paces;

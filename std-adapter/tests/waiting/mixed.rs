@@ -2,8 +2,9 @@
 
 use std::{cell::RefCell, rc::Rc};
 
+use futures_util::FutureExt;
 use leapstat_std::{
-    BreakerPolicy, Duration, Engine, Pace, Policy, Rate, Ratio, Rule, Statistics, Threshold,
+    BreakerPolicy, Duration, Engine, Pace, Policy, Quota, Rate, Ratio, Rule, Statistics, Threshold,
     Window,
     rules::{Adaptive, Counts, Origins, Ramp},
 };
@@ -12,12 +13,15 @@ use tokio::{
     time::{sleep, timeout},
 };
 
-use super::paused::{engine, ms};
+use super::paused::{built, engine, ms};
 
 /// Each gives whole milliseconds between turns, so that the timer is never late.
 const LIMITS: [u32; 5] = [5, 10, 20, 50, 100];
 const ORIGINS: [&str; 4] = ["a", "b", "c", "banned"];
 const MAX_WEIGHT: u32 = 3;
+const QUIET_LIMIT: u32 = 1_000_000;
+/// A flood has more than this.
+const MAX_KEYS: usize = 2_048;
 
 struct Script<'a>(&'a [u8]);
 
@@ -86,6 +90,7 @@ fn places(rule: &Rule) -> Option<u32> {
 
 #[derive(Clone, Copy, Debug)]
 struct Start {
+    number: usize,
     millis: u64,
     origin: &'static str,
     weight: u32,
@@ -114,6 +119,7 @@ fn any_caller(script: &mut Script<'_>, engine: Engine, log: Log) -> impl Future 
         let work = async {
             let (millis, position) = (engine.now().as_millis(), log.borrow().len());
             log.borrow_mut().push(Start {
+                number: position,
                 millis,
                 origin,
                 weight,
@@ -135,10 +141,36 @@ fn any_caller(script: &mut Script<'_>, engine: Engine, log: Log) -> impl Future 
     }
 }
 
-/// Checks one state of `rule`, given the calls that it has admitted.
-fn audit(rule: &Rule, starts: &[Start]) {
+/// A call that joins a line if it must, and is then never polled again.
+async fn stalling(engine: Engine, origin: &str) {
+    let call = engine.call("r").origin(origin).patient();
+    let is_spent =
+        |quota: &Quota| quota.remaining() == 0 && quota.more_in() > Some(Duration::from_millis(20));
+    if call.quotas().iter().any(is_spent) {
+        assert!(
+            call.enter_async().await.is_err(),
+            "it has passed a spent quota"
+        );
+    }
+    std::future::pending::<()>().await;
+}
+
+fn flood(engine: &Engine, number: usize) {
+    for key in 0..MAX_KEYS * 5 / 4 {
+        drop(
+            engine
+                .call("flood")
+                .origin(&format!("{number}/{key}"))
+                .enter(),
+        );
+    }
+}
+
+/// Checks one state of `rule`, given the calls that it has admitted, and how many calls of all had
+/// started at each of its `resets`.
+fn audit(rule: &Rule, starts: &[Start], resets: &[usize]) {
     let weight = |start: &Start| {
-        u64::from(if rule.counts() == Counts::Calls {
+        u64::from(if *rule.counts() == Counts::Calls {
             1
         } else {
             start.weight
@@ -151,6 +183,12 @@ fn audit(rule: &Rule, starts: &[Start]) {
     for (position, last) in starts.iter().enumerate() {
         let mut sum = 0;
         for first in starts[..=position].iter().rev() {
+            if resets
+                .iter()
+                .any(|&reset| first.number < reset && reset <= last.number)
+            {
+                break;
+            }
             sum += weight(first);
             let span = last.millis - first.millis;
             let paced = |limit: u32| span * u64::from(limit) / 1_000;
@@ -184,7 +222,11 @@ async fn run(script: &mut Script<'_>) {
     let makers: Vec<_> = (0..=script.below(4))
         .map(|_| (any_rule(script), 1 + script.below(LIMITS.len())))
         .collect();
-    let deny = Rule::new("r", Policy::Deny).when("origin", ["banned"]);
+    let others = [
+        Rule::new("r", Policy::Deny).when("origin", ["banned"]),
+        Rule::new("flood", Rate::per_day(1)).for_each_origin(),
+        Rule::new("quiet", Rate::per_day(QUIET_LIMIT)).for_each_origin(),
+    ];
     let rules = |choose: &mut dyn FnMut(&[u32]) -> u32| {
         let rules = makers
             .iter()
@@ -192,16 +234,44 @@ async fn run(script: &mut Script<'_>) {
         let named = rules
             .zip(0..)
             .map(|(rule, number)| rule.named(number.to_string()));
-        Vec::from_iter(named.chain([deny.clone()]))
+        Vec::from_iter(named.chain(others.clone()))
     };
     let loosest = rules(&mut |limits| limits[limits.len() - 1]);
-    let (engine, log, mut callers) = (engine(loosest.clone()), Log::default(), Vec::new());
+    let (engine, log, mut callers) = (
+        built(
+            Engine::builder().max_origin_limiters(MAX_KEYS),
+            loosest.clone(),
+        ),
+        Log::default(),
+        Vec::new(),
+    );
+    let mut quiet = 0;
+    let (mut resets, mut stalled, mut floods) = (Vec::new(), Vec::new(), 0);
     while !script.0.is_empty() {
         match script.below(32) {
             0 => engine
                 .set_rules(rules(&mut |limits| script.pick(limits)))
                 .unwrap(),
             1 if script.below(4) == 0 => engine.resource("r").pause(ms(200)),
+            2 if script.below(4) == 0 => {
+                let (rule, origin) = (script.below(makers.len()), script.pick(&ORIGINS));
+                let _ = engine.rule(&rule.to_string()).reset(&[("origin", origin)]);
+                resets.push((rule, origin, log.borrow().len()));
+            }
+            3 if script.below(4) == 0 => {
+                let mut waiter = Box::pin(stalling(engine.clone(), script.pick(&ORIGINS)));
+                assert!(waiter.as_mut().now_or_never().is_none());
+                stalled.push(waiter);
+            }
+            4 if floods < 2 && script.below(8) == 0 => {
+                floods += 1;
+                flood(&engine, floods);
+            }
+            5 => {
+                quiet += 1;
+                let call = engine.call("quiet").origin("tenant");
+                call.enter().expect("the quiet tenant is served").finish();
+            }
             1..=9 => sleep(ms(script.pick(&[1, 7, 30, 250]))).await,
             _ => callers.push(spawn_local(any_caller(script, engine.clone(), log.clone()))),
         }
@@ -210,15 +280,27 @@ async fn run(script: &mut Script<'_>) {
         caller.await.unwrap();
     }
 
+    drop(stalled);
+    let left = engine.call("quiet").origin("tenant").quotas()[0].remaining();
+    assert_eq!(QUIET_LIMIT - left, quiet);
     let starts = log.take();
     assert!(starts.iter().all(|start| start.origin != "banned"));
-    for rule in loosest.iter().filter(|rule| !rule.is_shadow()) {
+    for (number, rule) in loosest[..makers.len()]
+        .iter()
+        .enumerate()
+        .filter(|(_, rule)| !rule.is_shadow())
+    {
         for origin in ORIGINS {
             let is_counted =
                 |start: &Start| *rule.origins() == Origins::All || start.origin == origin;
+            let is_its = |&&(of, whose, _): &&(usize, &str, usize)| {
+                of == number && (*rule.origins() == Origins::All || whose == origin)
+            };
+            let resets = Vec::from_iter(resets.iter().filter(is_its).map(|reset| reset.2));
             audit(
                 rule,
                 &Vec::from_iter(starts.iter().copied().filter(is_counted)),
+                &resets,
             );
         }
     }

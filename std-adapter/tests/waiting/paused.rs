@@ -2,7 +2,7 @@
 
 use std::{sync::Arc, time::Duration};
 
-use leapstat_std::{Clock, Engine, Instant, Rule};
+use leapstat_std::{Clock, Engine, EngineBuilder, Instant, Rule};
 
 struct TokioClock(tokio::time::Instant);
 
@@ -13,8 +13,12 @@ impl Clock for TokioClock {
 }
 
 pub(crate) fn engine(rules: impl IntoIterator<Item = Rule>) -> Engine {
+    built(Engine::builder(), rules)
+}
+
+pub(crate) fn built(builder: EngineBuilder, rules: impl IntoIterator<Item = Rule>) -> Engine {
     let clock = Arc::new(TokioClock(tokio::time::Instant::now()));
-    let engine = Engine::builder().clock(clock).build();
+    let engine = builder.clock(clock).build();
     engine.set_rules(rules).unwrap();
     engine
 }

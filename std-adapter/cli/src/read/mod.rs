@@ -41,7 +41,44 @@ pub(crate) struct Record<'a> {
     pub(crate) origin: Cow<'a, str>,
     /// The value of each key that was asked for; empty for none.
     pub(crate) keys: Vec<Cow<'a, str>>,
+    /// Each amount that was asked for, or none at all.
+    pub(crate) amounts: Vec<Amount>,
     pub(crate) details: Details,
+}
+
+/// The names of the keys and of the amounts that are to be read.
+#[derive(Clone, Copy)]
+pub(crate) struct Wanted<'a> {
+    pub(crate) keys: &'a [String],
+    pub(crate) amounts: &'a [String],
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Amount {
+    pub(crate) estimate: u32,
+    /// What the call settles on at its end.
+    pub(crate) total: Option<u32>,
+}
+
+/// How a call ends, in the terms of the engine's entry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ending {
+    Success,
+    Rejection,
+    Failure,
+    Abandoned,
+}
+
+impl Ending {
+    /// As the layer judges a response. A proxy logs 499 when the client has left before there was one.
+    fn of_status(status: u16) -> Self {
+        match status {
+            ..400 => Self::Success,
+            499 => Self::Abandoned,
+            400..500 => Self::Rejection,
+            500.. => Self::Failure,
+        }
+    }
 }
 
 /// All that there is to a call besides its names.
@@ -55,7 +92,7 @@ pub(crate) struct Details {
     pub(crate) final_weight: Option<u32>,
     pub(crate) is_inbound: bool,
     pub(crate) is_prioritized: bool,
-    pub(crate) fails: bool,
+    pub(crate) ending: Ending,
 }
 
 /// What was left out of an input that was otherwise read.
@@ -124,11 +161,11 @@ pub(crate) enum ReadError {
     TooManyRecords,
 }
 
-/// Hands each readable record to `accept`, with the values of `keys`, and with its number among
+/// Hands each readable record to `accept`, with what is `wanted` of it, and with its number among
 /// all records. That is from 1, if there are no `earlier_records` in other inputs.
 pub(crate) fn read(
     format: &Format,
-    keys: &[String],
+    wanted: Wanted<'_>,
     earlier_records: u32,
     input: impl Read,
     accept: impl FnMut(u32, Record<'_>),
@@ -146,8 +183,8 @@ pub(crate) fn read(
         omissions: Omissions::default(),
     };
     match format {
-        Format::Log(format) => log::read(format, lines, keys, &mut sink)?,
-        Format::RequestList => request_list::read(lines, keys, &mut sink)?,
+        Format::Log(format) => log::read(format, lines, wanted.keys, &mut sink)?,
+        Format::RequestList => request_list::read(lines, wanted, &mut sink)?,
     }
     sink.finish()
 }

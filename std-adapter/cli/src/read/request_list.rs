@@ -5,7 +5,7 @@ use std::{borrow::Cow, io::BufRead};
 use leapstat_std::Duration;
 
 use super::{
-    Details, Flaw, Lines, ReadError, Record, Sink,
+    Amount, Details, Ending, Flaw, Lines, ReadError, Record, Sink, Wanted,
     cell::{self, Decimals, Problem},
     rows::{Fed, Row, RowParser},
 };
@@ -26,10 +26,11 @@ enum Column {
     Duration,
     Error,
     FinalCount,
+    Rejected,
 }
 
 /// In the order of [`Column`].
-const COLUMN_NAMES: [&str; 9] = [
+const COLUMN_NAMES: [&str; 10] = [
     "time_ms",
     "resource",
     "origin",
@@ -39,24 +40,28 @@ const COLUMN_NAMES: [&str; 9] = [
     "duration_ms",
     "error",
     "final_count",
+    "rejected",
 ];
+
+/// The words before the colon in the title of a key, of an amount's estimate and of its total.
+const PREFIXES: [&str; 3] = ["key", "amount", "final"];
 
 struct Header {
     delimiter: u8,
     width: usize,
     /// In the order of [`Column`].
     positions: [Option<usize>; COLUMN_NAMES.len()],
-    /// The title and position of each key that was asked for.
-    keys: Vec<(String, Option<usize>)>,
+    /// For each of the [`PREFIXES`], the title and position of each name that was asked for.
+    named: [Vec<(String, Option<usize>)>; PREFIXES.len()],
     unknown: Vec<String>,
 }
 
 pub(super) fn read(
     mut lines: Lines<impl BufRead>,
-    keys: &[String],
+    wanted: Wanted<'_>,
     sink: &mut Sink<impl FnMut(u32, Record<'_>)>,
 ) -> Result<(), ReadError> {
-    let header = Header::find(&mut lines, keys)?;
+    let header = Header::find(&mut lines, wanted)?;
     let mut parser = RowParser::new(header.delimiter);
     let mut unfinished_since = None;
     while let Some(line) = lines.next()? {
@@ -78,7 +83,7 @@ pub(super) fn read(
 }
 
 impl Header {
-    fn find(lines: &mut Lines<impl BufRead>, keys: &[String]) -> Result<Self, ReadError> {
+    fn find(lines: &mut Lines<impl BufRead>, wanted: Wanted<'_>) -> Result<Self, ReadError> {
         let mut missing = ReadError::Empty;
         while let Some(line) = lines.next()? {
             if line.text.is_some_and(<[u8]>::is_empty) {
@@ -92,7 +97,7 @@ impl Header {
                 if let Fed::Row(row) = RowParser::new(delimiter).feed(text)
                     && Self::is_one(row)
                 {
-                    return Self::new(row, delimiter, line.number, keys);
+                    return Self::new(row, delimiter, line.number, wanted);
                 }
             }
         }
@@ -104,12 +109,12 @@ impl Header {
         has(Column::Time) && has(Column::Resource)
     }
 
-    fn new(row: Row<'_>, delimiter: u8, line: u64, keys: &[String]) -> Result<Self, ReadError> {
+    fn new(row: Row<'_>, delimiter: u8, line: u64, wanted: Wanted<'_>) -> Result<Self, ReadError> {
         let mut header = Self {
             delimiter,
             width: row.cells().count(),
             positions: Default::default(),
-            keys: Vec::new(),
+            named: Default::default(),
             unknown: Vec::new(),
         };
         let repeated = |column: &str| ReadError::RepeatedColumn {
@@ -122,14 +127,21 @@ impl Header {
                     return Err(repeated(COLUMN_NAMES[column]));
                 }
                 Some(column) => header.positions[column] = Some(position),
-                None if title.is_empty() || key_of(title).is_some() => {}
+                None if title.is_empty()
+                    || PREFIXES.iter().any(|it| name_after(it, title).is_some()) => {}
                 None => header.unknown.push(String::from_utf8_lossy(title).into()),
             }
         }
-        for key in keys {
-            let (title, key) = (format!("key:{key}"), key.as_bytes());
+        let lists = [wanted.keys, wanted.amounts, wanted.amounts]
+            .into_iter()
+            .enumerate();
+        for (list, name) in lists.flat_map(|(list, names)| names.iter().map(move |it| (list, it))) {
+            let (prefix, key) = (PREFIXES[list], name.as_bytes());
+            let title = format!("{prefix}:{name}");
             let find = |is_same: fn(&[u8], &[u8]) -> bool| -> Vec<_> {
-                let is_it = |&at: &usize| key_of(row.cell(at)).is_some_and(|it| is_same(it, key));
+                let is_it = |&at: &usize| {
+                    name_after(prefix, row.cell(at)).is_some_and(|it| is_same(it, key))
+                };
                 (0..header.width).filter(is_it).collect()
             };
             // Keys can differ in letter case alone, so that is overlooked only if it must be.
@@ -140,7 +152,7 @@ impl Header {
             if positions.len() > 1 {
                 return Err(repeated(&title));
             }
-            header.keys.push((title, positions.pop()));
+            header.named[list].push((title, positions.pop()));
         }
         Ok(header)
     }
@@ -160,6 +172,15 @@ impl Header {
         let key = |(title, position): &(String, _)| {
             value_at(row, *position, title, cell::name, Some("")).map(Cow::from)
         };
+        let amount =
+            |((title, position), (final_title, final_position)): (&(String, _), &(String, _))| {
+                Ok(Amount {
+                    estimate: value_at(row, *position, title, count, Some(0))?,
+                    total: value_at(row, *final_position, final_title, final_count, Some(None))?,
+                })
+            };
+        let flag = |column| self.value(row, column, cell::flag, Some(false));
+        let [keys, estimates, totals] = &self.named;
         Ok(Record {
             details: Details {
                 arrival: self.value(row, Column::Time, time, None)?,
@@ -167,14 +188,23 @@ impl Header {
                 weight: self.value(row, Column::Count, count, Some(1))?,
                 final_weight: self.value(row, Column::FinalCount, final_count, Some(None))?,
                 is_inbound: self.value(row, Column::Inbound, cell::flag, Some(true))?,
-                is_prioritized: self.value(row, Column::Prioritized, cell::flag, Some(false))?,
-                fails: self.value(row, Column::Error, cell::flag, Some(false))?,
+                is_prioritized: flag(Column::Prioritized)?,
+                ending: match (flag(Column::Error)?, flag(Column::Rejected)?) {
+                    (true, _) => Ending::Failure,
+                    (false, true) => Ending::Rejection,
+                    (false, false) => Ending::Success,
+                },
             },
             resource: self.value(row, Column::Resource, cell::name, None)?.into(),
             origin: self
                 .value(row, Column::Origin, cell::name, Some(""))?
                 .into(),
-            keys: self.keys.iter().map(key).collect::<Result<_, _>>()?,
+            keys: keys.iter().map(key).collect::<Result<_, _>>()?,
+            amounts: estimates
+                .iter()
+                .zip(totals)
+                .map(amount)
+                .collect::<Result<_, _>>()?,
         })
     }
 
@@ -210,11 +240,11 @@ fn value_at<'a, T>(
     value.map_err(|problem| Flaw::value(title, bytes, problem))
 }
 
-/// The name in the title `key:NAME`.
-fn key_of(title: &[u8]) -> Option<&[u8]> {
+/// The name in a title such as `key:NAME`, if it has this `prefix`.
+fn name_after<'a>(prefix: &str, title: &'a [u8]) -> Option<&'a [u8]> {
     let (word, name) = title.split_at(memchr::memchr(b':', title)?);
-    let is_key = word.trim_ascii().eq_ignore_ascii_case(b"key");
-    is_key.then(|| name[1..].trim_ascii())
+    let has_prefix = word.trim_ascii().eq_ignore_ascii_case(prefix.as_bytes());
+    has_prefix.then(|| name[1..].trim_ascii())
 }
 
 /// Only letters and digits matter, so `Time (ms)` and `timeMs` both name `time_ms`.
@@ -223,6 +253,9 @@ fn column_of(title: &[u8]) -> Option<usize> {
         let letters = text.iter().filter(|byte| byte.is_ascii_alphanumeric());
         letters.map(u8::to_ascii_lowercase)
     }
-    let matches = |name: &&str| letters(name.as_bytes()).eq(letters(title));
+    // `final:count` is the total of an amount with that name.
+    let matches = |name: &&str| {
+        letters(name.as_bytes()).eq(letters(title)) && name_after("final", title).is_none()
+    };
     COLUMN_NAMES.iter().position(matches)
 }

@@ -3,10 +3,13 @@
 use std::hint::black_box;
 
 use anyhow::Result;
-use leapstat_std::{Engine, OVERFLOW, Resource, Rule, Stats};
+use leapstat_std::{Engine, Entry, OVERFLOW, Resource, Rule, Stats};
 
 use super::waiting::{Answer, Timers};
-use crate::traffic::{Call, Traffic};
+use crate::{
+    read::Ending,
+    traffic::{Call, Traffic},
+};
 
 /// The cap on resources, and on pairs of resource and origin, that are active within a minute.
 ///
@@ -80,12 +83,32 @@ impl<'a> Bench<'a> {
         self.handles[call.resource.index()].as_ref()
     }
 
+    pub(super) fn exit(&self, mut entry: Entry<'_>, call: &Call) {
+        if let Some(weight) = call.details.final_weight {
+            entry.settle(weight);
+        }
+        for (name, amount) in self.traffic.amounts.of(call) {
+            amount
+                .total
+                .inspect(|&total| entry.settle_amount(name, total));
+        }
+        match call.details.ending {
+            Ending::Success => entry.finish(),
+            Ending::Rejection => entry.reject(),
+            Ending::Failure => entry.fail(),
+            Ending::Abandoned => entry.abandon(),
+        }
+    }
+
     pub(super) async fn enter(&self, call: &Call) -> Answer<'_> {
         let keys: Vec<_> = self.traffic.keys.of(call).collect();
+        let amounts = self.traffic.amounts.of(call);
+        let amounts = Vec::from_iter(amounts.map(|(name, amount)| (name, amount.estimate)));
         let look_up = || self.engine.call(self.traffic.resources.get(call.resource));
         let mut builder = (self.handle(call).map_or_else(look_up, Resource::call))
             .origin(self.traffic.origins.get(call.origin))
             .keys(&keys)
+            .amounts(&amounts)
             .weighing(call.details.weight);
         if call.details.is_inbound {
             builder = builder.inbound();

@@ -48,6 +48,9 @@ pub(super) fn of_rules(rules: &[Rule], traffic: &Traffic) {
                 "the input has no call from the origin of this rule"
             }
             (_, Origins::Each) if !has_origins => "the input names no origin for this rule",
+            _ if rule.amount().is_some_and(|name| !traffic.amounts.has(name)) => {
+                "the input has no call with the amount that this rule counts"
+            }
             _ if matches!(rule.policy(), Policy::Cpu(_) | Policy::Load(_)) => {
                 "a replay has no reading of the system, so this rule refuses nothing"
             }

@@ -10,7 +10,7 @@ use std::{
 };
 
 use anyhow::Result;
-use leapstat_std::{Duration, Entry, Instant, Statistics, leapstat::stats::Snapshot};
+use leapstat_std::{Duration, Instant, Statistics, leapstat::stats::Snapshot};
 
 use super::{
     agenda::{Agenda, Step},
@@ -174,7 +174,7 @@ impl<'a> Simulation<'a> {
             self.attend(event.call, event.due)?;
             match event.step {
                 Step::WakeUp(number) => self.wake_up(number, event.call, event.due),
-                Step::Exit(entry) => exit(entry, event.call),
+                Step::Exit(entry) => self.bench.exit(entry, event.call),
             }
             self.answer_bells(event.due);
         }
@@ -230,17 +230,6 @@ impl<'a> Simulation<'a> {
         }
         self.bench.timers.clock.set(now);
         Ok(())
-    }
-}
-
-fn exit(mut entry: Entry<'_>, call: &Call) {
-    if let Some(weight) = call.details.final_weight {
-        entry.settle(weight);
-    }
-    if call.details.fails {
-        entry.fail();
-    } else {
-        entry.finish();
     }
 }
 

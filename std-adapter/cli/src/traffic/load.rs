@@ -9,13 +9,13 @@ use std::{
 
 use anyhow::{Context, Result, bail};
 use flate2::bufread::MultiGzDecoder;
-use leapstat_std::{Duration, Instant, Rule};
+use leapstat_std::{Duration, Instant, Rule, routes::Routes};
 
-use super::{Call, Keys, Names, Traffic, routes::Routes};
+use super::{Amounts, Call, Keys, Names, Traffic, routes::routes};
 use crate::{
     args::{Input, input_name, is_standard_stream},
     console::{self, warn},
-    read::{self, Format, Omissions, ReadError},
+    read::{self, Format, Omissions, ReadError, Wanted},
     text::counted,
 };
 
@@ -32,12 +32,13 @@ impl Traffic {
     pub(crate) fn load(input: &Input, rules: &[Rule]) -> Result<Self> {
         let formats = input.formats()?;
         let has_logs = formats.iter().any(|it| matches!(it, Format::Log(_)));
-        let routes = Routes::new(&input.route, if has_logs { rules } else { &[] })?;
+        let routes = routes(&input.route, if has_logs { rules } else { &[] })?;
         let mut traffic = Self {
             calls: Vec::new(),
             resources: Names::default(),
             origins: Names::default(),
             keys: Keys::named(key_names(rules)),
+            amounts: Amounts::named(BTreeSet::from_iter(rules.iter().filter_map(Rule::amount))),
             unreadable_lines: 0,
             has_logs,
         };
@@ -65,21 +66,25 @@ impl Traffic {
         &mut self,
         path: &Path,
         format: &Format,
-        routes: &Routes<'_>,
+        routes: &Routes,
     ) -> Result<Omissions, ReadError> {
         let earlier_rows = self.calls.len() as u32 + self.unreadable_lines;
-        let key_names = self.keys.names.clone();
+        let (key_names, amount_names) = (self.keys.names.clone(), self.amounts.names.clone());
         let omissions = read::read(
             format,
-            &key_names,
+            Wanted {
+                keys: &key_names,
+                amounts: &amount_names,
+            },
             earlier_rows,
             open(path)?,
             |row, record| {
                 let resource = match format {
-                    Format::Log(_) => routes.of(&record.resource),
+                    Format::Log(_) => routes.of(&record.resource).unwrap_or(&record.resource),
                     Format::RequestList => &record.resource,
                 };
                 self.keys.add(row, &record.keys);
+                self.amounts.add(row, &record.amounts);
                 self.calls.push(Call {
                     row,
                     resource: self.resources.add(resource),

@@ -9,7 +9,10 @@ use std::{borrow::Cow, cmp::Reverse, fmt};
 use leapstat_std::Instant;
 
 pub(crate) use self::names::{NameId, Names};
-use crate::{read::Details, text::utc};
+use crate::{
+    read::{Amount, Details},
+    text::utc,
+};
 
 /// It has at least one call.
 pub(crate) struct Traffic {
@@ -18,6 +21,7 @@ pub(crate) struct Traffic {
     /// The empty name stands for no origin.
     pub(crate) origins: Names,
     pub(crate) keys: Keys,
+    pub(crate) amounts: Amounts,
     pub(crate) unreadable_lines: u32,
     /// Whether some resources are paths from an access log.
     pub(crate) has_logs: bool,
@@ -32,6 +36,13 @@ pub(crate) struct Keys {
     texts: Names,
     /// For each row, one for each of the `names`.
     values: Vec<NameId>,
+}
+
+/// The calls' amounts that the rules count.
+pub(crate) struct Amounts {
+    names: Vec<String>,
+    /// For each row, one for each of the `names`. Rows of logs have none.
+    values: Vec<Amount>,
 }
 
 #[derive(Clone, Copy)]
@@ -116,5 +127,37 @@ impl Keys {
 
     fn start_of(&self, row: u32) -> usize {
         (row as usize - 1) * self.names.len()
+    }
+}
+
+impl Amounts {
+    fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
+        let names = names.into_iter().map(String::from).collect();
+        Self {
+            names,
+            values: Vec::new(),
+        }
+    }
+
+    fn add(&mut self, row: u32, values: &[Amount]) {
+        if !values.is_empty() {
+            self.values
+                .resize((row as usize - 1) * self.names.len(), Amount::default());
+            self.values.extend(values);
+        }
+    }
+
+    pub(crate) fn of(&self, call: &Call) -> impl Iterator<Item = (&str, Amount)> {
+        let values = self
+            .values
+            .iter()
+            .skip((call.row as usize - 1) * self.names.len());
+        self.names.iter().map(String::as_str).zip(values.copied())
+    }
+
+    /// Whether any call uses some of the amount `name`.
+    pub(crate) fn has(&self, name: &str) -> bool {
+        let mut values = self.names.iter().cycle().zip(&self.values);
+        values.any(|(own, amount)| own == name && *amount != Amount::default())
     }
 }

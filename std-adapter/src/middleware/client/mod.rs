@@ -1,12 +1,12 @@
 //! The middleware for reqwest, and its options.
 
 mod download;
-mod retry_after;
+mod pushback;
 
 use std::{borrow::Cow, fmt, future::poll_fn, sync::Arc};
 
-use http::Extensions;
-use leapstat::{Duration, Refusal};
+use http::{Extensions, StatusCode};
+use leapstat::{Duration, Instant, Refusal};
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next};
 
@@ -14,14 +14,27 @@ use super::{
     keys::{Head, Keys, NameHook},
     running::{Running, Verdict},
 };
-use crate::{Engine, Resource, engine::Turn, wait::sleep_on_timer};
+use crate::{
+    CallBuilder, Engine, Resource,
+    admission::{Plan, SERVER},
+    engine::Turn,
+    policy::Pause,
+    wait::{Alarm, sleep_on_timer},
+};
+
+/// The longest wait of a request that nothing else bounds.
+const USUAL_WAIT: Duration = Duration::from_secs(60);
 
 type Hook<In, Out> = Arc<dyn Fn(&In) -> Out + Send + Sync>;
 
 /// Puts each request of a reqwest client through an [`Engine`].
 ///
 /// A request waits in line for its turn. One that is refused is never sent, and
-/// [`refusal_of`] recognises its error. A 429 or 503 with `Retry-After` pauses the resource.
+/// [`refusal_of`] recognises its error.
+///
+/// A server that asks for a pause gets it: by `Retry-After` on a 429 or a 503, or by `RateLimit` or
+/// `X-RateLimit-*` headers that tell of a spent quota. After a 429 that says neither, the pause is a
+/// second, and doubles until a request is served. It holds for that host and resource alone.
 ///
 /// ```
 /// use leapstat_std::{Engine, Rate, Rule, middleware::LimitMiddleware};
@@ -43,7 +56,7 @@ pub struct LimitMiddleware {
     keys: Keys<Request>,
     weight: Hook<Request, u32>,
     is_failure: Hook<Response, bool>,
-    max_wait: Duration,
+    max_wait: Option<Duration>,
     max_pause: Duration,
     ends_at_headers: bool,
 }
@@ -58,7 +71,7 @@ impl LimitMiddleware {
             keys: Keys::NONE,
             weight: Arc::new(|_| 1),
             is_failure: Arc::new(|response| response.status().is_server_error()),
-            max_wait: Duration::MAX,
+            max_wait: None,
             max_pause: Duration::from_secs(60),
             ends_at_headers: false,
         }
@@ -92,14 +105,16 @@ impl LimitMiddleware {
         self
     }
 
-    /// Refuses a request rather than have it wait longer than this. By default there is no limit,
-    /// and reqwest's own timeouts start only once the wait is over.
+    /// Refuses a request rather than have it wait longer than this, or than its own timeout.
+    ///
+    /// By default a request without a timeout waits up to a minute. A middleware cannot see the timeout
+    /// of a whole client, and reqwest's timeouts start only once the wait is over.
     pub fn max_wait(mut self, max_wait: impl Into<Duration>) -> Self {
-        self.max_wait = max_wait.into();
+        self.max_wait = Some(max_wait.into());
         self
     }
 
-    /// The longest pause that one `Retry-After` can cause; a minute by default. Zero ignores it.
+    /// The longest pause that one response can cause; a minute by default. Zero ignores them all.
     pub fn max_pause(mut self, max_pause: impl Into<Duration>) -> Self {
         self.max_pause = max_pause.into();
         self
@@ -125,25 +140,55 @@ impl LimitMiddleware {
         self
     }
 
-    async fn enter(&self, resource: &Resource, request: &Request) -> Result<Running, Error> {
-        let call = resource.call().owned().weighing((self.weight)(request));
-        let call = call.patient().within(self.max_wait);
-        let turn = {
-            let plan = self.engine.plan();
-            self.keys.lend(&plan, request, head, |keys| {
-                call.clone().keys(keys).join(&plan)
-            })
-        };
-        let answer = match turn {
+    /// Lends `work` the call that `request` makes to `server`, and the rules in force.
+    fn describe<T>(
+        &self,
+        resource: &Resource,
+        server: &str,
+        request: &Request,
+        work: impl FnOnce(CallBuilder<'static, '_>, &Plan) -> T,
+    ) -> T {
+        let plan = self.engine.plan();
+        let bounds = [self.max_wait, request.timeout().map(|&time| time.into())];
+        let max_wait = bounds.into_iter().flatten().min().unwrap_or(USUAL_WAIT);
+        self.keys.lend(
+            &plan,
+            request,
+            head,
+            |_| {},
+            |keys| {
+                let keys = [keys, &[(SERVER, server)]].concat();
+                work(
+                    resource
+                        .call()
+                        .owned()
+                        .keys(&keys)
+                        .patient()
+                        .within(max_wait),
+                    &plan,
+                )
+            },
+        )
+    }
+
+    async fn enter(
+        &self,
+        resource: &Resource,
+        server: &str,
+        request: &Request,
+    ) -> Result<Running, Error> {
+        let weight = (self.weight)(request);
+        let answer = match self.describe(resource, server, request, |call, plan| {
+            call.weighing(weight).join(plan)
+        }) {
             Ok(Turn::Now(entry)) => Ok(entry),
             Ok(Turn::Later(mut waiting)) => {
-                sleep_on_timer(tokio::time::sleep, |alarm| {
-                    let plan = self.engine.plan();
-                    self.keys.lend(&plan, request, head, |keys| {
-                        call.clone().keys(keys).resume(&plan, &mut waiting, alarm)
+                let look = |alarm: Alarm<'_>| {
+                    self.describe(resource, server, request, |call, plan| {
+                        call.resume(plan, &mut waiting, alarm)
                     })
-                })
-                .await
+                };
+                sleep_on_timer(tokio::time::sleep, look).await
             }
             Err(refusal) => Err(refusal),
         };
@@ -156,12 +201,26 @@ impl LimitMiddleware {
         }
     }
 
-    fn obey_retry_after(&self, resource: &Resource, response: &Response) {
-        let asked = retry_after::pause(response.status(), response.headers());
-        let pause = asked.map_or(Duration::ZERO, |asked| asked.min(self.max_pause));
-        if pause > Duration::ZERO {
-            resource.pause(pause);
+    /// Pauses the requests to `server`, if its `response` to one that was `sent` calls for that.
+    fn obey(&self, resource: &Resource, server: &str, sent: Instant, response: &Response) {
+        let (runtime, now) = (self.engine.runtime(), self.engine.now());
+        let asked = pushback::pause(response.status(), response.headers()).map(Duration::from);
+        let is_refused = response.status() == StatusCode::TOO_MANY_REQUESTS;
+        if self.max_pause == Duration::ZERO
+            || (asked.is_none() && !is_refused && runtime.pause_steps(now).is_empty())
+        {
+            return;
         }
+        runtime.change_pause(resource.name(), Some(server), now, |words| {
+            if !is_refused {
+                Pause::recover(words, sent);
+            }
+            match asked.filter(|&pause| pause > Duration::ZERO) {
+                Some(pause) => Pause::extend(words, now + pause.min(self.max_pause)),
+                None if is_refused => Pause::back_off(words, sent, now, self.max_pause),
+                None => {}
+            }
+        });
     }
 
     fn follow(&self, response: Response, mut running: Running) -> Response {
@@ -169,7 +228,12 @@ impl LimitMiddleware {
             running.judge(Verdict::Failure);
             return response;
         }
-        running.judge(Verdict::Success);
+        let is_rejected = response.status().as_u16() >= 400;
+        running.judge(if is_rejected {
+            Verdict::Rejection
+        } else {
+            Verdict::Success
+        });
         if self.ends_at_headers || response.content_length() == Some(0) {
             return response;
         }
@@ -198,13 +262,15 @@ impl Middleware for LimitMiddleware {
     ) -> Result<Response, Error> {
         let chosen = (self.resource)(&request).map(|name| self.engine.resource(&name));
         let resource = chosen.as_ref().unwrap_or(&self.default);
-        let mut running = self.enter(resource, &request).await?;
+        let server = request.url().origin().ascii_serialization();
+        let mut running = self.enter(resource, &server, &request).await?;
+        let sent = self.engine.now();
 
         let mut sending = next.run(request, extensions);
         match poll_fn(|cx| running.watch(|| sending.as_mut().poll(cx))).await {
             Ok(response) => {
                 // Before the call ends, or the next in line could take its place and slip through.
-                self.obey_retry_after(resource, &response);
+                self.obey(resource, &server, sent, &response);
                 Ok(self.follow(response, running))
             }
             // A request that was never sent says nothing of the server.

@@ -10,7 +10,7 @@ use super::{
     target::Target,
 };
 use crate::rules::{
-    FleetRate, ParseError, Policy, Ramp, Rule, file::exact_pace, invalid::MAX_RATE_BUCKETS,
+    FleetRate, Missing, ParseError, Policy, Ramp, Rule, file::exact_pace, invalid::MAX_RATE_BUCKETS,
 };
 
 /// What `grade` and `controlBehavior` select together.
@@ -70,7 +70,7 @@ pub(super) fn read(record: &Record, instances: Option<NonZeroU32>) -> Result<Vec
     };
     Ok(vec![match origin {
         None => rule,
-        Some(origin) if origin == "other" => rule.for_each_origin(),
+        Some(origin) if origin == "other" => rule.for_each_origin().if_missing(Missing::Skip),
         Some(origin) => rule.for_origin(origin),
     }])
 }

@@ -9,7 +9,7 @@ use super::{
     record::{Record, whole_calls},
     target::Target,
 };
-use crate::rules::{ParseError, Policy, Rule};
+use crate::rules::{Missing, ParseError, Policy, Rule};
 
 /// One rule for all ordinary values, and then one for each value with a count of its own.
 pub(super) fn read(record: &Record) -> Result<Vec<Rule>, Rejection> {
@@ -20,7 +20,12 @@ pub(super) fn read(record: &Record) -> Result<Vec<Rule>, Rejection> {
         return Err(record.skip("clusterMode", reason).into());
     }
     let target = Target::read(record)?;
-    let rule = |calls| target.rule(shape.policy(calls)).per(&key);
+    let rule = |calls| {
+        target
+            .rule(shape.policy(calls))
+            .per(&key)
+            .if_missing(Missing::Skip)
+    };
 
     let calls = whole_calls(count);
     record.warn_of_zero("count", count, calls, "so it refuses every call");

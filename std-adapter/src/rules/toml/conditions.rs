@@ -16,10 +16,10 @@ use crate::rules::{
     InvalidRule, Pattern, Test,
     file::{Excerpt, ParseError, RegexBudget},
     invalid::MAX_KEYS,
+    spelling::METHODS,
 };
 
-const PATTERNS: &str =
-    r#"a text, `{ prefix = ".." }`, `{ network = ".." }`, `{ regex = ".." }`, or a list of these"#;
+const PATTERNS: &str = r#"a text, `{ prefix = ".." }`, `{ network = ".." }`, `{ regex = ".." }`, `{ present = false }`, or a list of these"#;
 
 /// The items of a list, or the one value that stands for a list of itself.
 fn items<'a>(value: &'a Spanned<DeValue<'a>>) -> &'a [Spanned<DeValue<'a>>] {
@@ -84,7 +84,7 @@ impl Table<'_> {
 fn pattern(key: &str, value: &DeValue<'_>, regexes: &mut RegexBudget) -> Result<Pattern, String> {
     if let Some(text) = value.as_str() {
         if text.is_empty() {
-            let advice = r#"`{ prefix = "" }` matches any call that has the key"#;
+            let advice = "`{ present = false }` matches the calls that lack it";
             return Err(format!(
                 "an empty value is a missing key, which matches nothing; {advice}"
             ));
@@ -101,6 +101,11 @@ fn pattern(key: &str, value: &DeValue<'_>, regexes: &mut RegexBudget) -> Result<
         .as_table()
         .filter(|table| table.len() == 1)
         .and_then(|table| table.iter().next());
+    if let Some((kind, flag)) = only
+        && let ("present", Some(is_present)) = (&**kind.get_ref(), flag.get_ref().as_bool())
+    {
+        return Ok(Pattern::present(is_present));
+    }
     let only = only.and_then(|(kind, text)| Some((&**kind.get_ref(), text.get_ref().as_str()?)));
     let (text, parsed) = match only {
         Some(("exactly", text)) => return Ok(text.into()),
@@ -118,7 +123,6 @@ fn pattern(key: &str, value: &DeValue<'_>, regexes: &mut RegexBudget) -> Result<
 /// What to write instead of a plain text that was probably meant otherwise. A condition that never
 /// holds would switch its rule off unnoticed.
 fn advice_against_text(key: &str, text: &str) -> Option<&'static str> {
-    const METHODS: [&str; 7] = ["GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
     let is_method = |word: &str| {
         METHODS
             .iter()
@@ -166,11 +170,8 @@ impl Keys<'_, '_> {
         conditions: &[(String, Vec<Pattern>)],
     ) -> fmt::Result {
         let entry = |(name, patterns): &(String, Vec<Pattern>)| {
-            let is_bare =
-                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
             let patterns = one_or_list(patterns.iter().map(|pattern| written(name, pattern)));
-            let name = if is_bare { name.clone() } else { quoted(name) };
-            format!("{name} = {patterns}")
+            format!("{} = {patterns}", entry_name(name))
         };
         match conditions {
             [] => Ok(()),
@@ -189,11 +190,19 @@ fn written(key: &str, Pattern(test): &Pattern) -> String {
     let (kind, text) = match test {
         Test::Exactly(text) if advice_against_text(key, text).is_none() => return quoted(text),
         Test::Exactly(text) => ("exactly", quoted(text)),
+        Test::Absent => ("present", false.to_string()),
+        Test::Prefix(prefix) if prefix.is_empty() => ("present", true.to_string()),
         Test::Prefix(prefix) => ("prefix", quoted(prefix)),
         Test::Network(network) => ("network", quoted(&network.to_string())),
         Test::Regex(regex) => ("regex", quoted(&regex.source)),
     };
     format!("{{ {kind} = {text} }}")
+}
+
+/// The name of an entry in an inline table.
+pub(super) fn entry_name(name: &str) -> String {
+    let is_bare = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+    if is_bare { name.into() } else { quoted(name) }
 }
 
 fn quoted(text: &str) -> String {

@@ -2,6 +2,7 @@
 
 mod conditions;
 mod keys;
+mod limits;
 mod quantity;
 mod read_policy;
 mod table;
@@ -16,7 +17,7 @@ pub use write::to_toml;
 
 use self::table::{Table, list};
 use super::{
-    Counts, InvalidRule, Kind, Origins, Rule, Scope, Validator,
+    Counts, InvalidRule, Kind, Missing, Origins, Rule, Scope, Validator,
     file::{self, Lines, ParseError, ReadError, RegexBudget},
 };
 
@@ -26,12 +27,31 @@ const VERSION: u32 = 1;
 const SCOPES: [&str; 3] = ["resource", "default", "inbound"];
 const ORIGINS: [&str; 2] = ["origin", "each_origin"];
 /// The other keys that are not of one kind of rule.
-const COMMON: [&str; 6] = ["name", "per", "when", "unless", "counts", "shadow"];
+const COMMON: [&str; 9] = [
+    "name",
+    "per",
+    "missing",
+    "when",
+    "unless",
+    "limit_by",
+    "limit_from",
+    "counts",
+    "shadow",
+];
 
 const COUNTS: [(&str, Counts); 3] = [
     ("weight", Counts::Weight),
     ("calls", Counts::Calls),
     ("failures", Counts::Failures),
+];
+
+/// Followed by a name, it is a word for `counts` too.
+const AMOUNT: &str = "amount:";
+
+const MISSING: [(&str, Missing); 3] = [
+    ("share", Missing::Share),
+    ("skip", Missing::Skip),
+    ("deny", Missing::Deny),
 ];
 
 /// Reads rules from the text of a rule file, in their order.
@@ -148,12 +168,31 @@ fn read_common(
     for (key, patterns) in table.conditions("unless", regexes)? {
         rule = rule.unless(key, patterns);
     }
+    if let Some(word) = table.text("missing")? {
+        let unknown = || table.error("missing", r#"expected "share", "skip" or "deny""#);
+        rule = rule.if_missing(meaning(MISSING, word).ok_or_else(unknown)?);
+    }
+    if let Some((key, limits)) = table.limits_by("limit_by")? {
+        rule = rule.limit_by(key, limits);
+    }
+    rule = table
+        .text("limit_from")?
+        .into_iter()
+        .fold(rule, Rule::limit_from);
     if let Some(word) = table.text("counts")? {
-        let known = COUNTS
-            .into_iter()
-            .find(|(known, _)| word.eq_ignore_ascii_case(known));
-        let unknown = || table.error("counts", r#"expected "weight", "calls" or "failures""#);
-        rule = rule.counting(known.ok_or_else(unknown)?.1);
+        let amount = || {
+            let (_, name) = word
+                .split_at_checked(AMOUNT.len())
+                .filter(|(start, _)| start.eq_ignore_ascii_case(AMOUNT))?;
+            Some(Counts::Amount(name.trim().into()))
+        };
+        let unknown = || {
+            table.error(
+                "counts",
+                r#"expected "weight", "calls", "failures" or "amount:NAME""#,
+            )
+        };
+        rule = rule.counting(meaning(COUNTS, word).or_else(amount).ok_or_else(unknown)?);
     }
     if rule.policy().kind() == Kind::Concurrency {
         rule = (table.quantity::<Duration>("max_wait")?.into_iter()).fold(rule, Rule::with_queue);
@@ -163,6 +202,13 @@ fn read_common(
     } else {
         rule
     })
+}
+
+fn meaning<T>(words: [(&str, T); 3], word: &str) -> Option<T> {
+    let found = words
+        .into_iter()
+        .find(|(known, _)| word.eq_ignore_ascii_case(known));
+    found.map(|(_, meaning)| meaning)
 }
 
 fn read_scope(table: &Table<'_>) -> Result<Scope, ParseError> {
@@ -200,7 +246,11 @@ fn key_at_fault(table: &Table<'_>, cause: &InvalidRule) -> &'static str {
         InvalidRule::TooManyBuckets(_) => Some("buckets"),
         InvalidRule::BadName | InvalidRule::NameTwice(_) => Some("name"),
         InvalidRule::BadKeys(list) | InvalidRule::EmptyCondition(list) => Some(*list),
-        InvalidRule::NothingToCount => Some("counts"),
+        InvalidRule::NothingToCount | InvalidRule::BadAmount => Some("counts"),
+        InvalidRule::NothingToMiss => Some("missing"),
+        InvalidRule::NothingToChoose(setting) => Some(*setting),
+        InvalidRule::BadLimits => Some("limit_by"),
+        InvalidRule::LimitFromClient(_) => Some("limit_from"),
         InvalidRule::FloorAndCeiling => ["floor", "ceiling"].into_iter().find(|key| table.has(key)),
         InvalidRule::WarmUpPeriod => Some("warm_up"),
         InvalidRule::RelatedToItself => Some("related"),

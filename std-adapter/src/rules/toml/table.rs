@@ -81,10 +81,7 @@ impl<'a> Table<'a> {
 
     pub(super) fn count(&self, key: &str) -> Result<Option<u32>, ParseError> {
         let expected = "a whole number from 0 to 4294967295, without quotes";
-        self.typed(key, expected, |value| {
-            let integer = value.as_integer()?;
-            u32::from_str_radix(integer.as_str(), integer.radix()).ok()
-        })
+        self.typed(key, expected, as_count)
     }
 
     /// One that must be there.
@@ -208,6 +205,11 @@ impl<'a> Table<'a> {
     pub(super) fn error_at(&self, offset: usize, message: String) -> ParseError {
         ParseError::new(Lines::new(self.text.as_bytes()).at(offset), message)
     }
+}
+
+pub(super) fn as_count(value: &DeValue<'_>) -> Option<u32> {
+    let integer = value.as_integer()?;
+    u32::from_str_radix(integer.as_str(), integer.radix()).ok()
 }
 
 /// Whoever writes `*` or `/api/*` most likely expects it to match other names.

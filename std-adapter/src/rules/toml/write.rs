@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use leapstat::Duration;
 
-use super::{COUNTS, VERSION, keys::Keys};
+use super::{AMOUNT, COUNTS, MISSING, VERSION, keys::Keys};
 use crate::rules::{Origins, Rule, Scope};
 
 /// Writes a rule file, without the settings that have their default value.
@@ -41,13 +41,28 @@ fn write(rule: &Rule, keys: &mut Keys<'_, '_>) -> fmt::Result {
     keys.conditions("when", &rule.when)?;
     keys.conditions("unless", &rule.unless)?;
     keys.key_names("per", &rule.per)?;
+    if let Some((word, _)) = MISSING[1..]
+        .iter()
+        .find(|(_, missing)| *missing == rule.missing())
+    {
+        keys.quoted("missing", word)?;
+    }
+    if let Some(name) = rule.amount() {
+        keys.text("counts", &format!("{AMOUNT}{name}"))?;
+    }
     if let Some((word, _)) = COUNTS[1..]
         .iter()
-        .find(|(_, counts)| *counts == rule.counts())
+        .find(|(_, counts)| counts == rule.counts())
     {
         keys.quoted("counts", word)?;
     }
     keys.policy(rule.policy())?;
+    if let Some(limits) = &rule.limit_by {
+        keys.limits_by("limit_by", limits)?;
+    }
+    if let Some(key) = &rule.limit_from {
+        keys.text("limit_from", key)?;
+    }
     keys.duration("max_wait", rule.queue(), Duration::ZERO)?;
     if rule.is_shadow() {
         keys.bare("shadow", true)?;

@@ -12,7 +12,7 @@ use super::{
     field::{FORWARDED, Field},
     time::{Edge, TimeParser},
 };
-use crate::read::{Details, Flaw, Record, cell::Problem};
+use crate::read::{Details, Ending, Flaw, Record, cell::Problem};
 
 /// The resource of a request line that is not HTTP.
 const NOT_HTTP: &str = "-";
@@ -175,6 +175,7 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
             },
             origin: self.origin(proxies),
             keys,
+            amounts: Vec::new(),
             details: Details {
                 arrival,
                 duration,
@@ -182,7 +183,7 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
                 final_weight: None,
                 is_inbound: true,
                 is_prioritized: false,
-                fails: self.status.is_some_and(|status| status >= 500),
+                ending: self.status.map_or(Ending::Success, Ending::of_status),
             },
         })
     }

@@ -1,0 +1,196 @@
+//! What a layer works out once about the rules in force: their routes, and the keys that they need.
+
+use std::sync::Arc;
+
+use arc_swap::{ArcSwap, Guard};
+use foldhash::{HashMap, HashSet};
+
+use super::{settings::Settings, warnings::consequence};
+use crate::{
+    Engine,
+    admission::{Plan, Step},
+    routes::Routes,
+    rules::{
+        self, ORIGIN, Origins, RESOURCE, WarningKind, advice_on_key, is_sent_by_client, route_shape,
+    },
+};
+
+#[derive(Default)]
+pub(super) struct Survey {
+    /// The number of the plan that it is of, and the version of the engine's suppliers.
+    made_for: (u32, u32),
+    routes: Routes,
+    templates: HashSet<Box<str>>,
+    by_shape: HashMap<String, Box<str>>,
+    /// The positions of the steps that need a key which only another layer has.
+    pub(super) left_to_others: Vec<u32>,
+}
+
+/// A layer that is in use. The engine knows of its keys until this drops.
+pub(super) struct Presence {
+    engine: Engine,
+    keys: Vec<Box<str>>,
+    survey: ArcSwap<Survey>,
+}
+
+impl Presence {
+    pub(super) fn new(settings: &Settings) -> Self {
+        let keys = Vec::from_iter(
+            settings
+                .own_keys()
+                .filter(|_| settings.is_server())
+                .map(Box::from),
+        );
+        settings
+            .engine
+            .0
+            .suppliers
+            .count(keys.iter().map(Box::as_ref), 1);
+        Self {
+            engine: settings.engine.clone(),
+            keys,
+            survey: ArcSwap::default(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn survey(&self, settings: &Settings, plan: &Plan) -> Guard<Arc<Survey>> {
+        let (survey, made_for) = (
+            self.survey.load(),
+            (plan.number, self.engine.0.suppliers.version()),
+        );
+        if survey.made_for == made_for {
+            return survey;
+        }
+        let survey = Arc::new(Survey::new(settings, plan, made_for));
+        self.survey.store(survey.clone());
+        Guard::from_inner(survey)
+    }
+}
+
+impl Drop for Presence {
+    fn drop(&mut self) {
+        self.engine
+            .0
+            .suppliers
+            .count(self.keys.iter().map(Box::as_ref), -1);
+    }
+}
+
+impl Survey {
+    #[cold]
+    fn new(settings: &Settings, plan: &Plan, made_for: (u32, u32)) -> Self {
+        let mut survey = Self {
+            made_for,
+            ..Self::default()
+        };
+        if settings.is_server() {
+            let named = plan
+                .steps
+                .iter()
+                .flat_map(|step| step.rule.named_resources());
+            for name in named.chain(settings.paths.iter().map(|it| it.name())) {
+                // The warnings below cover those that clash.
+                if name.starts_with('/')
+                    && survey.templates.insert(name.into())
+                    && survey.routes.add(name).is_ok()
+                {
+                    survey
+                        .by_shape
+                        .extend(name.contains('{').then(|| (route_shape(name), name.into())));
+                }
+            }
+            let rules = Vec::from_iter(plan.steps.iter().map(|step| step.rule.clone()));
+            let warnings = rules::warnings(&rules).into_iter();
+            warnings
+                .filter(|it| it.kind() == WarningKind::UnlikelyRoute)
+                .for_each(|it| settings.warnings.tell(&it));
+        }
+        for step in plan
+            .steps
+            .iter()
+            .filter(|step| settings.may_meet(&step.rule))
+        {
+            survey.check_keys(settings, step);
+        }
+        survey
+    }
+
+    fn check_keys(&mut self, settings: &Settings, step: &Step) {
+        let tell = |fault| {
+            settings
+                .warnings
+                .tell_of(step, WarningKind::MissingKey, fault);
+        };
+        let is_lacking = |key: &&str| {
+            *key != RESOURCE
+                && !is_sent_by_client(key)
+                && settings.own_keys().all(|own| own != *key)
+        };
+        let is_anothers = |key: &str| settings.is_server() && settings.engine.0.suppliers.has(key);
+        let origin = (*step.rule.origins() != Origins::All).then_some(ORIGIN);
+        let amount = step.rule.amount().map(amount_key);
+        let lacking = Vec::from_iter(
+            origin
+                .into_iter()
+                .chain(step.rule.keys())
+                .chain(amount.as_deref())
+                .filter(is_lacking),
+        );
+        if lacking.iter().any(|key| is_anothers(key)) {
+            return self.left_to_others.push(step.position);
+        }
+        for key in lacking {
+            let cure = match step.rule.amount() {
+                Some(name) if amount.as_deref() == Some(key) => {
+                    format!("give the layer `amount({name:?}, ..)`")
+                }
+                _ if key == ORIGIN => "give the layer `origin_from_peer()` or `origin(..)`".into(),
+                _ => advice_on_key(key)
+                    .unwrap_or_else(|| format!("give the layer `key({key:?}, ..)`")),
+            };
+            tell(format!(
+                "needs {key:?}, which the layer cannot supply{}; {cure}",
+                consequence(step, key)
+            ));
+        }
+    }
+
+    /// The name under which the rules know a request, given the route that its router has matched.
+    #[inline]
+    pub(super) fn resource<'a>(
+        &'a self,
+        route: Option<&'a str>,
+        path: impl Fn() -> &'a str,
+    ) -> Option<&'a str> {
+        let by_path = || {
+            self.routes
+                .of(path())
+                .or_else(|| self.routes.of(&crate::http_keys::path(path())))
+        };
+        match route {
+            None => by_path(),
+            Some(route) if self.templates.is_empty() || self.templates.contains(route) => {
+                Some(route)
+            }
+            Some(route) => {
+                let alike = || self.by_shape.get(&route_shape(route)).map(Box::as_ref);
+                let alike = (!self.by_shape.is_empty() && route.contains('{'))
+                    .then(alike)
+                    .flatten();
+                // Such a route hands many others on, as to a proxy.
+                let within = || {
+                    route.contains("{*").then(|| {
+                        by_path().or_else(|| self.templates.get(path()).map(Box::as_ref))
+                    })?
+                };
+                alike.or_else(within).or(Some(route))
+            }
+        }
+    }
+}
+
+/// The name under which a layer lists an amount among its keys.
+pub(super) fn amount_key(name: &str) -> String {
+    format!("amount:{name}")
+}

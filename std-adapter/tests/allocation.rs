@@ -6,9 +6,9 @@ use leapstat_std::{
     BreakerPolicy, Duration, Engine, ManualClock, Pace, PerOriginRate, Policy, Rate, Rule,
 };
 
-/// The first round introduces the names, and the thread, to the engine.
-fn allocations_after_a_first_round(mut round: impl FnMut()) -> u64 {
-    round();
+/// The first rounds introduce the names and the thread to the engine, and to each rule a refused key.
+fn allocations_once_warm(mut round: impl FnMut()) -> u64 {
+    (0..120).for_each(|_| round());
     allocation_counter::measure(|| (0..200).for_each(|_| round())).count_total
 }
 
@@ -35,7 +35,7 @@ fn calls_do_not_allocate() {
             drop(resource.call().prioritized().owned().enter());
             drop(resource.enter());
         };
-        assert_eq!(allocations_after_a_first_round(round), 0);
+        assert_eq!(allocations_once_warm(round), 0);
     }
 }
 
@@ -62,14 +62,14 @@ fn keys_conditions_and_shadows_do_not_allocate() {
                 .enter_blocking(),
         );
     };
-    assert_eq!(allocations_after_a_first_round(round), 0);
+    assert_eq!(allocations_once_warm(round), 0);
 }
 
 #[test]
 fn a_known_origin_does_not_allocate() {
     let limit = PerOriginRate::new(Rate::per_second(100)).unwrap();
     let round = || _ = limit.try_acquire("client", 1, leapstat_std::Instant::ZERO);
-    assert_eq!(allocations_after_a_first_round(round), 0);
+    assert_eq!(allocations_once_warm(round), 0);
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn a_new_name_does_allocate() {
         "abcdefghijklmnopqrstuvwxyz".split("").cycle(),
     );
     let round = || drop(engine.enter(names.next().unwrap()));
-    assert!(allocations_after_a_first_round(round) > 0);
+    assert!(allocations_once_warm(round) > 0);
 }
 
 const MIB: u64 = 1 << 20;

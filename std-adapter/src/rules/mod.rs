@@ -46,7 +46,7 @@ pub(crate) use self::{
     pattern::{Test, parse_network},
     policy::{Kind, Period, is_bucket},
     reload::{Succession, successions},
-    rule::{Conditions, LimitsBy},
+    rule::Conditions,
     scope::{INBOUND, MAX_NAME_BYTES, ORIGIN, OVERFLOW, RESOURCE, is_reserved},
     validate::Validator,
 };

@@ -282,11 +282,11 @@ impl Waiter {
         let deadline = self.call.arrival() + longest.unwrap_or_default();
 
         let reload_line = Some(runtime.reload_line()).filter(|line| line.1.size() > 0);
-        if let Some(line) = reload_line.filter(|_| self.now < deadline)
-            && let Standing::Behind(check) =
-                runtime.lines.join(line, self.ticket, 0, waker, self.now)
-        {
-            return Ok(self.sleep(check.min(deadline)));
+        if let Some(line) = reload_line.filter(|_| self.now < deadline) {
+            match runtime.lines.join(line, self.ticket, 0, waker, self.now) {
+                Standing::First(cleared) => self.ready_since = self.ready_since.max(cleared),
+                Standing::Behind(check) => return Ok(self.sleep(check.min(deadline))),
+            }
         }
         loop {
             for &awaited in &all {

@@ -74,23 +74,22 @@ async fn each_host_has_a_line_of_its_own_and_one_who_gives_up_leaves_it() {
 
 #[tokio::test]
 async fn a_pause_holds_all_keys_of_a_resource_and_no_other_resource() {
-    for (is_resource_for_each, others) in [(false, Some(Reason::Paused)), (true, None)] {
-        let rule = Rule::by_default(Rate::per_second(10)).per("host");
-        let rig = Rig::with([rule], |limits| {
-            limits.max_wait(Duration::ZERO).resource(move |request| {
-                let host = request.url().host_str().filter(|_| is_resource_for_each);
-                host.map(Into::into)
-            })
-        })
-        .await;
-        let (get, [a, b]) = (|host, path| rig.request(Method::GET, host, path), HOSTS);
-        assert_eq!(
-            reason(get(a, "/429").header("retry-after", "5")).await,
-            None
-        );
-        assert_eq!(reason(get(a, "/ok")).await, Some(Reason::Paused));
-        assert_eq!(reason(get(b, "/ok")).await, others);
-    }
+    let rule = Rule::by_default(Rate::per_second(10)).per("path");
+    let rig = Rig::with([rule], |limits| {
+        let limits = limits.max_wait(Duration::ZERO);
+        limits.resource(|request| Some(request.method().as_str().into()))
+    })
+    .await;
+    let request = |method, path| rig.request(method, HOSTS[0], path);
+    assert_eq!(
+        reason(request(Method::GET, "/429").header("retry-after", "5")).await,
+        None
+    );
+    assert_eq!(
+        reason(request(Method::GET, "/ok")).await,
+        Some(Reason::Paused)
+    );
+    assert_eq!(reason(request(Method::PUT, "/ok")).await, None);
 }
 
 #[tokio::test]

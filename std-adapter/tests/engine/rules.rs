@@ -73,7 +73,7 @@ fn each_origin_has_its_own_limit_unless_a_rule_names_it() {
         Rule::new("r", BreakerPolicy::error_count(9)).for_origin("b"),
     ]);
     let passes = ["a", "b", "partner", ""].map(|origin| rig.passes("r", origin));
-    assert_eq!(passes, [2, 2, 7, 100]);
+    assert_eq!(passes, [2, 2, 7, 2]);
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn each_combination_of_values_has_its_own_state() {
             rig.passes(&[("a", "x")]),
             rig.passes(&[("a", "x"), ("b", "")])
         ],
-        [100, 100]
+        [2, 0]
     );
 }
 

@@ -3,7 +3,8 @@
 use std::fs;
 
 use leapstat_std::{
-    BreakerPolicy, Duration, Engine, Policy, Rate, Rule, SavedState, rules::Pattern,
+    BreakerPolicy, Duration, Engine, Policy, Rate, Rule, SavedState,
+    rules::{Missing, Pattern},
 };
 
 use crate::{Process, START, passes, spend};
@@ -15,7 +16,9 @@ fn sample_rules() -> [Rule; 6] {
         Rule::new("tenants", Policy::Monthly(100)).per("tenant"),
         Rule::new("tenants", Rate::per_day(90).with_burst(90)).per("tenant"),
         Rule::by_default(Rate::per_hour(2_000)),
-        Rule::by_default(Rate::per_day(3)).for_each_origin(),
+        Rule::by_default(Rate::per_day(3))
+            .for_each_origin()
+            .if_missing(Missing::Skip),
         Rule::new("bank", breaker).for_each_origin(),
     ]
 }

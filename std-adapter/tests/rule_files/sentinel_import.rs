@@ -5,7 +5,7 @@ use std::num::NonZeroU32;
 use leapstat_std::{
     BreakerPolicy, Duration, Pace, Policy, Rate, Ratio, Rule, Threshold, Window,
     rules::{
-        FleetRate, ParseError, Ramp,
+        FleetRate, Missing, ParseError, Ramp,
         sentinel::{Import, Importer},
     },
 };
@@ -94,7 +94,7 @@ fn limit_app_chooses_the_origins() {
     for (app, expected) in [
         ("default", rule()),
         (" ", rule()),
-        ("other", rule().for_each_origin()),
+        ("other", rule().for_each_origin().if_missing(Missing::Skip)),
         ("shop", rule().for_origin("shop")),
     ] {
         let json = file(&format!(r#""count": 1, "limitApp": "{app}""#));

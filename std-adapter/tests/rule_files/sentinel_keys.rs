@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use leapstat_std::{
     Duration, Engine, ManualClock, Pace, Policy, Rate, Reason, Rule, Window,
-    rules::{WarningKind, sentinel::Importer},
+    rules::{Missing, WarningKind, sentinel::Importer},
 };
 
 use crate::{
@@ -83,7 +83,7 @@ fn the_other_shapes_of_a_parameter_rule() {
     ];
     for (fields, policy) in cases {
         let json = file(&format!(r#""paramIdx": 2, {fields}"#));
-        let expected = [Rule::new("r", policy).per("arg2")];
+        let expected = [Rule::new("r", policy).per("arg2").if_missing(Missing::Skip)];
         assert_eq!(rules(Importer::new().param(&json)), expected, "{fields}");
     }
 }

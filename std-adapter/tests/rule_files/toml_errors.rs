@@ -217,3 +217,39 @@ fn a_forgotten_header_never_merges_two_rules() {
         );
     }
 }
+
+#[test]
+fn a_bad_way_to_choose_a_limit_or_to_miss_a_key() {
+    for (keys, cause) in [
+        ("rate = '1/s'; missing = 'skip'", "can miss a key"),
+        (
+            "rate = '1/s'; per = 'a'; missing = 'allow'",
+            r#"expected "share", "skip" or "deny""#,
+        ),
+        ("rate = '1/s'; counts = 'amount:'", "the name of an amount"),
+        ("rate = '1/s'; counts = 'tokens'", r#""amount:NAME""#),
+        (
+            "rate = '1/s'; limit_by = { pro = 5 }",
+            "one key with a limit for each value",
+        ),
+        (
+            "rate = '1/s'; limit_by = { a = { x = 1 }, b = { x = 1 } }",
+            "one key with",
+        ),
+        (
+            "rate = '1/s'; limit_by = { plan = { pro = '5/s' } }",
+            "the period is the rule's own",
+        ),
+        (
+            "rate = '1/s'; limit_by = { plan = {} }",
+            "at least one value",
+        ),
+        (
+            "rate = '1/s'; limit_from = 'header:x-limit'",
+            "choose its own limit",
+        ),
+        ("error_count = 1; limit_from = 'deal'", "needs a rate"),
+    ] {
+        assert_last_key_refused(&format!("inbound = true; {keys}"), cause);
+    }
+}

@@ -1,7 +1,7 @@
 //! Each warning comes just when an engine does what it says.
 
 use leapstat_std::{
-    Engine, ManualClock, Rule,
+    Engine, ManualClock, Rate, Rule,
     rules::{self, WarningKind},
 };
 
@@ -191,4 +191,48 @@ fn warnings_quote_names_safely() {
             assert_safe_on_a_terminal(&warnings[0].to_string());
         }
     }
+}
+
+#[test]
+fn keys_and_routes_in_another_spelling_are_told_what_was_meant() {
+    let told = |rule: Rule| {
+        rules::warnings(&[rule])
+            .first()
+            .map(|it| it.to_string().rsplit("; ").next().unwrap().to_owned())
+    };
+    let write = |meant: &str| Some(format!("write {meant}"));
+    for (name, advice) in [
+        ("/users/:id", write(r#""/users/{id}""#)),
+        ("users/{id}", write(r#""/users/{id}""#)),
+        ("/files/*path", write(r#""/files/{*path}""#)),
+        (
+            "get /users/:id",
+            write(r#""/users/{id}" with `when = { method = "GET" }`"#),
+        ),
+        ("/users/{id}/", None),
+        ("/", None),
+        ("db/read", None),
+        ("GET:/users", None),
+        ("https://api.test/v1", None),
+    ] {
+        assert_eq!(told(Rule::new(name, Rate::per_day(1))), advice, "{name}");
+    }
+    for (key, advice) in [
+        ("headers:x-api-key", write(r#""header:x-api-key""#)),
+        ("X-API-Key", write(r#""header:x-api-key""#)),
+        ("params.User", write(r#""query:User""#)),
+        ("header:X-Key", None),
+        ("tenant", None),
+    ] {
+        assert_eq!(
+            told(Rule::inbound(Rate::per_day(1)).per(key)),
+            advice,
+            "{key}"
+        );
+    }
+    assert!(
+        told(Rule::inbound(Rate::per_day(1)).per("ip"))
+            .unwrap()
+            .contains("`each_origin = true`")
+    );
 }

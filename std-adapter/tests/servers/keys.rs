@@ -13,7 +13,7 @@ use http::{HeaderValue, Request};
 use leapstat_std::{
     Policy, Rate, Rule,
     middleware::{LimitLayer, QuotaHeaders, client_name},
-    rules::Pattern,
+    rules::{Missing, Pattern},
 };
 use tower::ServiceExt;
 
@@ -21,7 +21,10 @@ use crate::{Rig, get, get_with, send};
 
 /// The value that a rule sees, as its operator is told it.
 async fn value(key: &str, request: Request<Body>) -> Option<String> {
-    let rig = Rig::new([Rule::inbound(Rate::per_second(0)).per(key).named("none")]);
+    let rig = Rig::new([Rule::inbound(Rate::per_second(0))
+        .per(key)
+        .if_missing(Missing::Skip)
+        .named("none")]);
     send(&LimitLayer::inbound(&rig), request).await;
     let refused = rig.rule("none").most_refused().unwrap();
     Some(refused.first()?.keys()[0].1.into())

@@ -67,7 +67,8 @@ async fn the_drafts_headers_have_each_quota_on_passed_and_refused_responses() {
         assert_eq!(lines(&headers, DRAFT), [policy, left]);
         assert_eq!(got, status);
     }
-    assert!(ask(&layer, "").await.1.is_empty());
+    let stranger = ask(&layer, "").await.1;
+    assert_eq!(lines(&stranger, DRAFT)[0], policy);
 }
 
 #[tokio::test]

@@ -40,6 +40,8 @@ async fn refusals_count_by_rule_and_a_shadows_apart_through_a_change_of_limit() 
         &exporter,
         r##"rule_refused_total{rule="day \"1\"\\\n"} 5
         rule_refused_total{rule="#4"} 1
+        rule_judged_total{rule="less"} 8
+        rule_missing_keys_total{rule="less"} 0
         shadow_refused_total{rule="less"} 2
         shadow_delayed_total{rule="#3"} 2
         refused_total{resource="/a",reason="rate"} 5
@@ -47,13 +49,19 @@ async fn refusals_count_by_rule_and_a_shadows_apart_through_a_change_of_limit() 
         passed_total{resource="/a"} 3"##,
     );
     assert!(!exporter.text().contains("secret"));
+    let row = |rule, shadow, judged, refused, delayed| {
+        json!({
+            "rule": rule, "shadow": shadow, "judged": judged, "missing_keys": 0, "bad_limits": 0,
+            "refused": refused, "delayed": delayed,
+        })
+    };
     assert_eq!(
         serde_json::to_value(rig.report().rules).unwrap(),
         json!([
-            { "rule": "day \"1\"\\\n", "shadow": false, "refused": 5, "delayed": 0 },
-            { "rule": "less", "shadow": true, "refused": 2, "delayed": 0 },
-            { "rule": "#3", "shadow": true, "refused": 0, "delayed": 2 },
-            { "rule": "#4", "shadow": false, "refused": 1, "delayed": 0 },
+            row("day \"1\"\\\n", false, 8, 5, 0),
+            row("less", true, 8, 2, 0),
+            row("#3", true, 8, 0, 2),
+            row("#4", false, 1, 1, 0),
         ])
     );
 }

@@ -43,7 +43,8 @@ fn guarded() -> Engine {
 
 #[tokio::test(start_paused = true)]
 async fn a_hung_backend_opens_an_error_breaker_behind_an_outer_timeout() {
-    for healthy_calls in [0, 50] {
+    // The good calls outweigh the bad until they leave the window of 10 s.
+    for (healthy_calls, most) in [(0, 5), (50, 20)] {
         let (engine, mut statuses) = (guarded(), Vec::new());
         for _ in 0..healthy_calls {
             assert_eq!(status(&engine, 10, 500).await, Some(200));
@@ -53,7 +54,7 @@ async fn a_hung_backend_opens_an_error_breaker_behind_an_outer_timeout() {
         }
         let timed_out = statuses.iter().take_while(|it| it.is_none()).count();
         assert!(
-            timed_out <= 10 && statuses[timed_out] == Some(503),
+            timed_out <= most && statuses[timed_out] == Some(503),
             "{statuses:?}"
         );
     }

@@ -35,7 +35,7 @@ async fn counting<T>(polls: Arc<AtomicU64>, work: impl Future<Output = T>) -> T 
 async fn ten_times_the_waiters_are_woken_at_most_15_times_as_often_in_every_kind_of_line() {
     for (name, rules) in KINDS {
         let mut polls = [0; 2];
-        for (total, waiters) in polls.iter_mut().zip([300, 3_000]) {
+        for (total, waiters) in polls.iter_mut().zip([1_000, 10_000]) {
             let (engine, count) = (engine(rules()), Arc::<AtomicU64>::default());
             let spawn = |number| {
                 tokio::spawn(counting(

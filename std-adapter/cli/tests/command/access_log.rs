@@ -43,7 +43,9 @@ fn clients_can_be_ipv6_and_server_errors_fail() {
     let log = LINE.replace("192.0.2.1", "2001:db8::1");
     let failed = origin_row(log.replace(" 200 ", " 500 "));
     assert_eq!(failed, "1740830400000,/a,2001:db8::/64,1,0,1,1,0,0");
-    assert_eq!(origin_row(LINE.replace(" 200 ", " 499 ")), ROW);
+    assert_eq!(origin_row(LINE.replace(" 200 ", " 404 ")), ROW);
+    let abandoned = origin_row(LINE.replace(" 200 ", " 499 "));
+    assert_eq!(abandoned, "1740830400000,/a,192.0.2.1,1,0,0,0,0,0");
 }
 
 #[test]

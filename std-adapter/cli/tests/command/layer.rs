@@ -29,7 +29,8 @@ const RULES: &str = r#"rule = [
     { name = "errors", resource = "/search", error_ratio = "40%", open_time = "1s" },
     { name = "slow", resource = "/users/me", slow_ratio = "50%", slower_than = "150ms", open_time = "1s" },
     { name = "writes", inbound = true, when = { method = "POST" }, per = "host", rate = "4/s" },
-    { name = "pages", inbound = true, per = "query:page", rate = "6/s" },
+    { name = "pages", inbound = true, per = "query:page", missing = "skip", rate = "6/s" },
+    { name = "guesses", resource = "/users/{id}", per = "query:page", counts = "failures", rate = "2/s", limit_by = { method = { POST = 1 } } },
     { name = "secret", inbound = true, when = { path = { prefix = "/files/secret/" } }, deny = true },
 ]"#;
 
@@ -208,7 +209,7 @@ fn a_replay_of_the_log_decides_as_the_layer_did() {
     let outcomes: BTreeSet<_> = log.iter().map(|it| &it.rule).collect();
     assert_eq!(
         outcomes.len(),
-        8,
+        9,
         "some pass, and each rule refuses: {outcomes:?}"
     );
     for (format, options) in [

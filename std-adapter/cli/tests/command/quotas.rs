@@ -25,7 +25,7 @@ fn key_columns_choose_the_rule_and_its_state() {
         let list = format!("time_ms,resource,{titles}\n{rows}");
         assert_eq!(
             decisions(FREE_PLAN, &list),
-            "pass block pass pass pass pass"
+            "pass block pass pass pass block"
         );
     }
 }
@@ -113,4 +113,35 @@ fn a_fleet_rule_keeps_its_name() {
     let rule = "[[rule]]\nname = 'all'\nresource = 'a'\nfleet_rate = '1/s'\nlocal_limit = 1\n";
     let run = replay(rule, "time_ms,resource\n0,a\n0,a\n", "--decisions -");
     assert_eq!(column(&run.warns("one local rate"), "rule"), ["", "all"]);
+}
+
+#[test]
+fn amounts_have_columns_for_their_estimates_and_totals() {
+    let rules = "rule = [{ inbound = true, counts = 'amount:tokens', rate = '1000 a day' }, { inbound = true, rate = '9 a day' }]";
+    let rows = "0,a,900,100,\n1,a,900,,true\n2,a,901,,\n3,a,,900,\n4,a,0,,\n";
+    let list = format!("time_ms,resource,Amount: tokens,FINAL:tokens,rejected\n{rows}");
+    assert_eq!(decisions(rules, &list), "pass pass block pass block");
+}
+
+#[test]
+fn a_wrong_password_in_a_log_counts_as_a_failure() {
+    let rules = "rule = [{ resource = '/login', each_origin = true, counts = 'failures', rate = '1 per 15m' }]";
+    let line = |(second, status)| {
+        format!(
+            "192.0.2.1 - - [01/Mar/2025:12:00:0{second} +0000] \"POST /login HTTP/1.1\" {status} 0\n"
+        )
+    };
+    let log: String = [200, 200, 401, 200]
+        .into_iter()
+        .enumerate()
+        .map(line)
+        .collect();
+    let run = Folder::new()
+        .with("rules.toml", rules)
+        .with("in.log", &log)
+        .run("replay in.log --rules rules.toml --decisions -");
+    assert_eq!(
+        column(&run.clean(), "decision"),
+        ["pass", "pass", "pass", "block"]
+    );
 }

@@ -8,8 +8,8 @@ use super::{
     table::{Table, as_count},
 };
 use crate::rules::{
-    LimitsBy,
     file::{Excerpt, ParseError},
+    rule::LimitsBy,
 };
 
 impl Table<'_> {

@@ -76,9 +76,9 @@ fn a_known_origin_does_not_allocate() {
 fn a_new_name_does_allocate() {
     let (engine, mut names) = (
         Engine::new(),
-        "abcdefghijklmnopqrstuvwxyz".split("").cycle(),
+        Vec::from_iter((0..400).map(|it| it.to_string())).into_iter(),
     );
-    let round = || drop(engine.enter(names.next().unwrap()));
+    let round = || drop(engine.enter(&names.next().unwrap()));
     assert!(allocations_once_warm(round) > 0);
 }
 

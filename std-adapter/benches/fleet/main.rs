@@ -1,6 +1,6 @@
 //! Three processes share limits through a real `redis-server`.
 //!
-//! `cargo bench -p leapstat-std --features fleet-cluster --bench fleet` takes five minutes. Add
+//! `cargo bench -p leapstat-std --features fleet-cluster,tokio --bench fleet` takes five minutes. Add
 //! `-- NAME` for one part: `one-rule`, `cost`, `quotas` or `failover`.
 
 mod one_rule;

@@ -12,21 +12,24 @@ use crate::{
 const LIMIT: u32 = 1_000;
 const LOCAL_LIMIT: u32 = 300;
 const SECONDS: u64 = 7;
-const BUCKET: u64 = SECOND / 2;
 
 /// Offers `rate` calls a second, and prints when each began and returned, and whether it passed.
 pub(crate) fn instance(url: &str, start: u64, rate: u64) {
     let engine = Engine::builder().fleet(Fleet::new(url).unwrap()).build();
     let shared = FleetRate::new(Rate::per_second(LIMIT), LOCAL_LIMIT);
     engine.set_rules([Rule::new("work", shared)]).unwrap();
-    let work = engine.resource("work");
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(1).enable_time().build().unwrap();
     let call = |number| {
         sleep_until(start + number * SECOND / rate);
-        let (began, passed) = (now(), work.enter().is_ok());
-        (began, now(), passed)
+        let engine = engine.clone();
+        runtime.spawn(async move {
+            let (began, passed) = (now(), engine.call("work").enter_async().await.is_ok());
+            (began, now(), passed)
+        })
     };
-    let calls: Vec<_> = (0..rate * SECONDS).map(call).collect();
-    for (began, returned, passed) in calls {
+    for task in Vec::from_iter((0..rate * SECONDS).map(call)) {
+        let (began, returned, passed) = runtime.block_on(task).unwrap();
         println!(
             "{} {} {}",
             began - start,
@@ -45,7 +48,7 @@ struct Call {
 /// The calls of each process. With `outage`, the server is killed at 2.3 s and back at 4.3 s.
 fn run(rates: [u64; 3], outage: bool) -> [Vec<Call>; 3] {
     let mut server = RedisServer::start();
-    let start = (now() + 3 * BUCKET) / BUCKET * BUCKET;
+    let start = now() + SECOND;
     let processes = rates.map(|rate| spawn("one-rule", &server.url(), start, rate));
     if outage {
         sleep_until(start + 2_300_000);
@@ -64,15 +67,10 @@ fn run(rates: [u64; 3], outage: bool) -> [Vec<Call>; 3] {
 fn report(name: &str, rates: [u64; 3], outage: bool) {
     let calls = run(rates, outage);
     let passed = || calls.iter().flatten().filter(|call| call.passed);
-    // A call that spans the edge of a window was decided on either side, so it is left out.
-    let window = |bucket: u64| {
-        let (start, end) = (bucket * BUCKET, bucket * BUCKET + SECOND);
-        passed()
-            .filter(|call| call.began >= start && call.returned < end)
-            .count() as u32
-    };
-    let windows: Vec<u32> = (0..2 * SECONDS - 1).map(window).collect();
-    let (least, most) = (windows.iter().min().unwrap(), windows.iter().max().unwrap());
+    let mut starts = Vec::from_iter(passed().map(|call| call.returned));
+    starts.sort_unstable();
+    let within = |(first, time)| starts.partition_point(|&other| other < time + SECOND) - first;
+    let most = starts.iter().enumerate().map(within).max().unwrap() as u32;
     let used = passed().count() as f64 / (f64::from(LIMIT) * SECONDS as f64);
     let each = calls
         .each_ref()
@@ -83,22 +81,17 @@ fn report(name: &str, rates: [u64; 3], outage: bool) {
         .map(|call| call.returned - call.began);
     println!(
         "{name}: offered {rates:?} a second, passed {each:?} in {SECONDS} s\n  \
-         {:.1}% of the limit; {least} to {most} in a window; slowest call {} µs\n  \
-         windows: {windows:?}",
+         {:.1}% of the limit; at most {most} in any second; slowest call {} µs",
         100.0 * used,
         times.max().unwrap(),
     );
 
-    let on_credit = rates.len() as u32;
     let alone = if outage {
         rates.len() as u32 * LOCAL_LIMIT
     } else {
         0
     };
-    assert!(
-        *most <= LIMIT + on_credit + alone,
-        "a window exceeded its bound"
-    );
+    assert!(most <= LIMIT + alone, "a window exceeded its bound");
     let is_overloaded = rates.iter().sum::<u64>() > LIMIT.into();
     assert!(
         used >= 0.9 || !is_overloaded,

@@ -2,8 +2,9 @@
 //!
 //! It fails if a tenant exceeds its bound. The other figures are for reading.
 
-use std::{collections::HashMap, ops::Range, process::Child};
+use std::{collections::HashMap, ops::Range, pin::pin, process::Child};
 
+use futures_util::FutureExt;
 use leapstat_std::{
     Engine, Rate, Rule,
     fleet::{Fleet, FleetStatus},
@@ -42,7 +43,7 @@ fn groups(role: &str) -> Vec<Group> {
     };
     match role {
         "cost" => vec![
-            group("each instance meets them", day(1_000), 50_000, 3, 0..15),
+            group("one call each", day(1_000), 150_000, 1, 0..15),
             group("5/s of 1,000 a minute", minute(1_000), 2_000, 100, 35..55),
             group("5/s of 100,000 a day", day(100_000), 2_000, 75, 66..81),
             group("5/s of 100 a second", second(100), 2_000, 50, 92..102),
@@ -110,7 +111,8 @@ fn groups(role: &str) -> Vec<Group> {
     }
 }
 
-/// Prints each call: its group and tenant, when it began, and whether it passed and was shared.
+/// Prints each call: its group and tenant, when it was decided, whether it passed and was shared,
+/// and for how long it waited.
 pub(crate) fn instance(role: &str, urls: &str, start: u64, number: u64) {
     let groups = groups(role);
     let calls = calls_of(number, &groups);
@@ -125,16 +127,37 @@ pub(crate) fn instance(role: &str, urls: &str, start: u64, number: u64) {
     let engine = Engine::builder().fleet(fleet.unwrap()).build();
     let rule = |group: &Group| Rule::new(group.name, group.rate).per("tenant");
     engine.set_rules(groups.iter().map(rule)).unwrap();
+    let mut runtime = tokio::runtime::Builder::new_multi_thread();
+    let runtime = runtime.worker_threads(1).enable_time().build().unwrap();
     let call = |(time, group, tenant): (u64, usize, u64)| {
         sleep_until(start + time);
-        let (name, began) = (tenant.to_string(), now());
-        let keys = [("tenant", name.as_str())];
-        let passed = engine.call(groups[group].name).keys(&keys).enter().is_ok();
-        let is_shared = engine.fleet_status() == FleetStatus::Shared;
-        let (passed, is_shared) = (u8::from(passed), u8::from(is_shared));
-        format!("{group} {tenant} {began} {passed} {is_shared}\n")
+        let (engine, resource) = (engine.clone(), groups[group].name);
+        runtime.spawn(async move {
+            let (name, began) = (tenant.to_string(), now());
+            let keys = [("tenant", name.as_str())];
+            let mut entering = pin!(engine.call(resource).keys(&keys).enter_async());
+            let (passed, waited) = match entering.as_mut().now_or_never() {
+                Some(answer) => (answer.is_ok(), 0),
+                None => (entering.await.is_ok(), (now() - began).max(1)),
+            };
+            let is_shared = engine.fleet_status() == FleetStatus::Shared;
+            [
+                group as u64,
+                tenant,
+                began + waited,
+                passed.into(),
+                is_shared.into(),
+                waited,
+            ]
+        })
     };
-    let lines: String = calls.into_iter().map(call).collect();
+    let tasks = Vec::from_iter(calls.into_iter().map(call));
+    let line = |task: tokio::task::JoinHandle<[u64; 6]>| {
+        runtime
+            .block_on(task)
+            .map(|it: [u64; 6]| it.map(|it| it.to_string()).join(" ") + "\n")
+    };
+    let lines: String = tasks.into_iter().flat_map(line).collect();
     engine.leave_fleet().unwrap();
     print!("{lines}");
 }
@@ -172,7 +195,7 @@ pub(crate) fn cost() {
     let counters = spawn_all("counters", &server.url(), start);
     let (groups, baseline) = (groups("cost"), &groups("counters")[0]);
     let meeting = load(&server, start, &groups[0].seconds);
-    let idle = load(&server, start, &(27..35));
+    let idle = load(&server, start, &(22..34));
     let memory = server.info("used_memory_human");
     let busy = Vec::from_iter(
         groups[1..]
@@ -186,7 +209,10 @@ pub(crate) fn cost() {
         let (name, ratio) = (group.name, load / counting);
         println!("  2,000 tenants, {name}: {load:.1}%, which is {ratio:.2} of that");
     }
-    println!("  50,000 tenants, each call their first on its instance: {meeting:.1}%");
+    println!(
+        "  150,000 tenants who call once: {meeting:.1}%, which is {:.2} of that",
+        meeting / counting
+    );
     println!("  and when none of them is active: {idle:.2}%, in {memory} of memory");
     counters.into_iter().for_each(|it| drop(output::<1>(it)));
     report(&groups, processes, start, 0);
@@ -211,44 +237,39 @@ pub(crate) fn failover() {
 
 /// `alone` is what the bound allows an instance for an outage.
 fn report(groups: &[Group], processes: Vec<Child>, start: u64, alone: u32) {
-    let calls = Vec::from_iter(processes.into_iter().flat_map(output::<5>));
+    let calls = Vec::from_iter(processes.into_iter().flat_map(output::<6>));
     for (position, group) in groups.iter().enumerate() {
-        let (rate, mut offered) = (group.rate.rate(), 0);
+        let own = Vec::from_iter(calls.iter().filter(|call| call[0] == position as u64));
         let mut passed: HashMap<u64, Vec<u64>> = HashMap::new();
-        for &[_, tenant, began, has_passed, _] in calls.iter().filter(|it| it[0] == position as u64)
-        {
-            offered += 1;
-            let times = passed.entry(tenant).or_default();
-            times.extend((has_passed == 1).then_some(began));
+        for &&[_, tenant, time, has_passed, ..] in &own {
+            passed
+                .entry(tenant)
+                .or_default()
+                .extend((has_passed == 1).then_some(time));
         }
-        let (length, bucket) = (
-            rate.window().length().as_micros(),
-            rate.window().bucket_length(),
+        let (rate, length) = (group.rate.rate(), group.rate.rate().length().as_micros());
+        let fullest = |times: &mut Vec<u64>| {
+            times.sort_unstable();
+            let within =
+                |(first, time)| times.partition_point(|&other| other < time + length) - first;
+            times.iter().enumerate().map(within).max().unwrap_or(0)
+        };
+        let fullest = Vec::from_iter(passed.values_mut().map(fullest));
+        let (least, most) = (
+            fullest.iter().min().unwrap(),
+            *fullest.iter().max().unwrap(),
         );
-        let in_window = |times: &[u64], from: u64| {
-            let window = from..from + length;
-            times.iter().filter(|time| window.contains(time)).count()
-        };
-        let fullest = |times: &Vec<u64>| {
-            let starts = times.iter().map(|time| time - time % bucket.as_micros());
-            let starts = std::collections::BTreeSet::from_iter(starts);
-            starts.into_iter().map(|from| in_window(times, from)).max()
-        };
-        // The last window is the one that earlier calls can take the most from.
-        let last_from = (start + group.seconds.end * SECOND + 1_000).saturating_sub(length);
-        let least = passed
-            .values()
-            .map(|times| in_window(times, last_from))
-            .min();
-        let most = passed.values().filter_map(fullest).max().unwrap();
-        let refused = offered - passed.values().map(Vec::len).sum::<usize>();
-        let bound = rate.limit() + INSTANCES as u32 * (rate.limit() / 10 + alone);
+        let refused = own.iter().filter(|call| call[3] == 0).count();
+        let mut waits = Vec::from_iter(own.iter().map(|call| call[5]).filter(|&wait| wait > 0));
+        waits.sort_unstable();
+        let bound = rate.limit() + INSTANCES as u32 * alone;
         println!(
-            "{}: {refused} of {offered} refused ({:.3}%); a tenant got at least {} in the last \
-             window, and at most {most} in any (bound {bound})",
+            "{}: {refused} of {} refused; a tenant's fullest span had {least} to {most} (bound \
+             {bound}); {:.1}% waited, 99% of those at most {} µs",
             group.name,
-            100.0 * refused as f64 / offered as f64,
-            least.unwrap(),
+            own.len(),
+            100.0 * waits.len() as f64 / own.len() as f64,
+            waits.get(waits.len() * 99 / 100).unwrap_or(&0),
         );
         assert!(most <= bound as usize, "a tenant exceeded its bound");
     }

@@ -380,6 +380,17 @@ impl Context for Applied<'_> {
     fn key(&self) -> Key {
         self.key
     }
+
+    #[cfg(feature = "fleet")]
+    fn patience(&self) -> crate::policy::Patience {
+        self.facts.patience
+    }
+
+    #[cfg(feature = "fleet")]
+    fn refusal_counter(&self, now: Instant) -> crate::fleet::OnRefusal {
+        let score = self.step.state.score.clone();
+        Box::new(move || score.count(super::Tally::Refused, now))
+    }
 }
 
 /// A breaker has moved from one state to another.

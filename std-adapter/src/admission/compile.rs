@@ -80,7 +80,7 @@ impl Runtime {
                 Some(Succession::Inherits(at)) => (None, Some(&old.steps[at].state)),
                 None => (None, None),
             };
-            let limiter = policy::limiter(rule, self.workshop(kept.map(|step| &*step.limiter)));
+            let limiter = policy::limiter(rule, self.fleet.as_ref());
             let column = (kept.is_none() && is_keyed(rule) && limiter.words() > 0)
                 .then(|| tables.add(rule, &limiter, predecessor));
             drafts.push((rule, limiter, kept, predecessor, column));

@@ -3,7 +3,10 @@
 use leapstat::stats::NodeView;
 
 use super::matcher::Matcher;
-use crate::rules::{MAX_NAME_BYTES, ORIGIN, Pattern, RESOURCE};
+use crate::{
+    policy::Patience,
+    rules::{MAX_NAME_BYTES, ORIGIN, Pattern, RESOURCE},
+};
 
 /// Names, each with its value.
 pub(crate) type Keys<'a> = &'a [(&'a str, &'a str)];
@@ -22,6 +25,7 @@ pub(crate) struct Facts<'a> {
     pub(crate) amounts: &'a [(&'a str, u32)],
     /// The positions of the steps that it is not to meet, as another layer judges it by them.
     pub(crate) spared: &'a [u32],
+    pub(crate) patience: Patience,
     /// The statistics that the call counts on.
     pub(crate) nodes: Option<&'a dyn Nodes>,
 }

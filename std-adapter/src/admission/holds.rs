@@ -3,16 +3,20 @@
 //! A call keeps neither its plan nor its rows. To settle or to give back, it finds its rules in the
 //! plan that is in force by then, and its rows by their keys.
 
-use std::{mem, ops::Range};
+use std::{
+    mem,
+    ops::Range,
+    task::{Poll, Waker},
+};
 
 use leapstat::{
-    Call, Clock, Instant, Refusal,
-    limit::{Notice, Outcome, Wait},
+    Call, Clock, Instant, Reason, Refusal,
+    limit::{Notice, Outcome, Retry, Wait},
 };
 
 use super::{Applied, Facts, Runtime, Step, facts::cut, metering::Use, state::StateId};
 use crate::{
-    policy::Hold,
+    policy::{Hold, Patience},
     rules::{Counts, MAX_NAME_BYTES},
     store::Key,
 };
@@ -74,6 +78,7 @@ impl Holds {
                 resource,
                 origin: owner,
                 keys: &keys,
+                patience: Patience::Waits,
                 ..Facts::default()
             };
             if let Some(mut rule) = runtime.apply_key(step, taken.key, &facts, now) {
@@ -84,7 +89,7 @@ impl Holds {
     }
 
     #[inline(always)]
-    pub(super) fn take(&mut self, rule: &Applied<'_>, call: &Call) -> Result<Wait, Refusal> {
+    pub(crate) fn take(&mut self, rule: &Applied<'_>, call: &Call) -> Result<Wait, Refusal> {
         let step = rule.step;
         // In the list first, so that the limiter writes its hold in place.
         self.taken.push(Taken {
@@ -134,7 +139,6 @@ impl Holds {
     }
 
     /// Each state that it has taken from.
-    #[cfg(feature = "tower")]
     pub(crate) fn states(&self) -> impl Iterator<Item = (StateId, Key)> {
         self.taken.iter().map(|taken| (taken.state, taken.key))
     }
@@ -143,6 +147,47 @@ impl Holds {
     pub(crate) fn absorb(&mut self, mut other: Self) {
         self.taken.append(&mut other.taken);
         self.needs_exit |= other.needs_exit;
+    }
+
+    /// The first refusal by a server, or else pending while one has not [answered](crate::policy::Limiter::hear).
+    /// Also returns how such a rule refuses a call that waits no longer.
+    pub(crate) fn hear(
+        &mut self,
+        runtime: &Runtime,
+        now: Instant,
+        waker: &Waker,
+        gives_up: bool,
+    ) -> (Poll<Result<(), Refusal>>, Refusal) {
+        let (mut answer, mut unanswered) = (
+            Poll::Ready(Ok(())),
+            Refusal::new(Reason::Rate, Retry::Unknown),
+        );
+        self.visit(
+            runtime,
+            now,
+            |_| true,
+            |rule, taken| {
+                let call = taken.call.arriving(now);
+                match (
+                    rule.step
+                        .limiter
+                        .hear(&rule.state(), &mut taken.hold, &call, waker, gives_up),
+                    answer,
+                ) {
+                    (Poll::Ready(Err(refusal)), Poll::Ready(Err(other))) => {
+                        answer = Poll::Ready(Err(rule.step.sign(refusal).and(Err(other))));
+                    }
+                    (Poll::Ready(Err(refusal)), _) => {
+                        answer = Poll::Ready(Err(rule.step.sign(refusal)));
+                    }
+                    (Poll::Pending, Poll::Ready(Ok(()))) => {
+                        (answer, unanswered) = (Poll::Pending, rule.step.sign(unanswered));
+                    }
+                    _ => {}
+                }
+            },
+        );
+        (answer, unanswered)
     }
 
     /// Tells the rules that a booked wait is over.

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     clock::EngineClock,
     lines::{Crowd, LineId, LineRef, Lines},
-    policy::{Limiter, Pause, Queue, Usage, Workshop},
+    policy::{FleetLink, Limiter, Pause, Queue, Usage},
     rules::{Counts, LoadAverage, Missing, Rule},
     store::{Hasher, Store},
 };
@@ -48,8 +48,7 @@ pub(crate) struct Runtime {
     /// `load:32 | cpu:32`. Relaxed: it publishes nothing.
     usage: Word,
     pub(super) breaker_listeners: Vec<BreakerListener>,
-    #[cfg(feature = "fleet")]
-    pub(crate) fleet: Option<Arc<crate::fleet::Link>>,
+    pub(crate) fleet: Option<FleetLink>,
 }
 
 impl Runtime {
@@ -70,29 +69,13 @@ impl Runtime {
             paused_until: Word::new(0),
             usage: Word::new(0),
             breaker_listeners,
-            #[cfg(feature = "fleet")]
             fleet: None,
         }
-    }
-
-    pub(crate) fn has_fleet(&self) -> bool {
-        #[cfg(feature = "fleet")]
-        return self.fleet.is_some();
-        #[cfg(not(feature = "fleet"))]
-        false
     }
 
     /// Drops the rules. Only calls that have started can still refer to the runtime.
     pub(crate) fn shut_down(&self) {
         self.plan.store(Arc::default());
-    }
-
-    pub(super) fn workshop<'a>(&'a self, old: Option<&'a dyn Limiter>) -> Workshop<'a> {
-        Workshop {
-            #[cfg(feature = "fleet")]
-            fleet: self.fleet.as_ref(),
-            old,
-        }
     }
 
     /// Puts `plan` in force. The calls that are waiting meet it one by one, in the order of their tickets.

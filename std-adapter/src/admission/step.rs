@@ -143,6 +143,11 @@ impl Step {
         self.stage == Stage::Shadow
     }
 
+    /// Whether it may have to ask a server.
+    pub(crate) fn is_remote(&self) -> bool {
+        matches!(self.rule.policy(), Policy::Fleet(_))
+    }
+
     #[inline(always)]
     pub(crate) fn is_inbound(&self) -> bool {
         matches!(self.rule.scope(), Scope::Inbound)

@@ -162,11 +162,11 @@ impl EngineBuilder {
         self
     }
 
-    /// Shares [fleet rules](crate::rules::FleetRate) through `fleet`, from a thread that ends when
-    /// the engine and all its resources have dropped.
+    /// Shares [fleet rules](crate::rules::FleetRate) through `fleet`, from threads that end with the engine.
     ///
-    /// [`Engine::set_rules`] and that last drop then wait for the server, for at most twice its
-    /// [timeout](crate::fleet::Fleet::timeout) and one interval. Calls never do.
+    /// The first [`set_rules`](Engine::set_rules) with such a rule waits for the server, for at most twice
+    /// the fleet's [timeout](crate::fleet::Fleet::timeout) and one interval. A call waits for at most one
+    /// timeout, and only if its key has no lease.
     #[cfg(feature = "fleet")]
     pub fn fleet(mut self, fleet: crate::fleet::Fleet) -> Self {
         self.fleet = Some(fleet);

@@ -16,8 +16,9 @@ use super::{
 };
 use crate::{
     admission::{Facts, Keys, NO_RULE, Plan, Selection},
+    policy::Patience,
     stats::{Direction, Record},
-    wait::{Alarm, Sleep, block_on_alarm, sleep_on_timer},
+    wait::{Alarm, Sleep, Terms, block_on_alarm, sleep_on_timer},
 };
 
 /// How a call finds the statistics of its resource.
@@ -50,6 +51,8 @@ pub struct CallBuilder<'r, 'o> {
     call: Call,
     is_patient: bool,
     is_nested: bool,
+    /// How long it waits for a fleet's server.
+    server_wait: Duration,
 }
 
 impl<'r, 'o> CallBuilder<'r, 'o> {
@@ -65,6 +68,7 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
             call: Call::at(Instant::ZERO),
             is_patient: false,
             is_nested: false,
+            server_wait: Duration::MAX,
         }
     }
 
@@ -139,10 +143,16 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
         self
     }
 
-    /// Is refused rather than told to wait longer than `max_wait`.
+    /// Is refused rather than told to wait longer than `max_wait`, for a rule or for a fleet's server.
     #[inline]
     pub fn within(mut self, max_wait: impl Into<Duration>) -> Self {
-        self.call = self.call.within(max_wait.into());
+        self.server_wait = max_wait.into();
+        self.call = self.call.within(self.server_wait);
+        self.facts.patience = if self.server_wait == Duration::ZERO {
+            Patience::None
+        } else {
+            Patience::Later
+        };
         self
     }
 
@@ -158,6 +168,7 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
             call,
             is_patient,
             is_nested,
+            server_wait,
             ..
         } = self;
         let target = match self.target {
@@ -171,18 +182,19 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
             call,
             is_patient,
             is_nested,
+            server_wait,
         }
     }
 
-    /// Starts the call at once.
+    /// Starts the call at once. Only a fleet rule can hold the thread up, for one round trip to its server.
     ///
     /// # Errors
     ///
     /// If a rule refuses it, or would have it wait.
     #[inline]
     pub fn enter(mut self) -> Result<Entry<'r>, Refusal> {
-        self.is_patient = false;
-        self.within(Duration::ZERO).enter_blocking()
+        (self.call, self.is_patient) = (self.call.within(Duration::ZERO), false);
+        self.enter_blocking()
     }
 
     /// Starts the call, putting the thread to sleep for any wait.
@@ -343,9 +355,10 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
             record.bookmark.as_ref(),
             &mut merged,
         );
-        let may_wait = self.call.max_wait() > Duration::ZERO;
-        if may_wait && (self.is_patient || runtime.reload_line().1.size() > 0) {
-            return Waiting::arrive(entry, record, plan, facts, self.is_patient, true);
+        if self.call.max_wait() > Duration::ZERO
+            && (self.is_patient || runtime.reload_line().1.size() > 0)
+        {
+            return Waiting::arrive(entry, record, plan, facts, self.terms(true));
         }
         let visit = &mut *entry.visit;
         match runtime.admit(plan, steps, facts, &visit.call, &mut visit.holds) {
@@ -353,14 +366,37 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
                 entry.start(Wait::NONE, now);
                 Ok(Turn::Now(entry))
             }
-            Err(refusal)
-                if may_wait
-                    && (plan.has_queues || self.call.is_prioritized())
-                    && may_pass_later(refusal) =>
-            {
-                Waiting::arrive(entry, record, plan, facts, false, false)
+            Err(refusal) if self.may_pass_later(plan, refusal) => {
+                Waiting::arrive(entry, record, plan, facts, self.terms(false))
             }
             Err(refusal) => Err(entry.refuse(plan, facts, refusal, now)),
+        }
+    }
+
+    #[inline(never)]
+    fn may_pass_later(&self, plan: &Plan, refusal: Refusal) -> bool {
+        let is_remote = plan
+            .steps
+            .get(refusal.rule())
+            .is_some_and(|step| step.is_remote());
+        let may_ask =
+            is_remote && self.server_wait > Duration::ZERO && refusal.retry() != Retry::Never;
+        let may_queue = self.call.max_wait() > Duration::ZERO
+            && (plan.has_queues || self.call.is_prioritized());
+        may_ask
+            || (may_queue && refusal.retry() != Retry::Never && refusal.reason() != Reason::Paused)
+    }
+
+    fn terms(&self, is_new: bool) -> Terms {
+        let Self {
+            is_patient,
+            server_wait,
+            ..
+        } = *self;
+        Terms {
+            is_patient,
+            is_new,
+            server_wait,
         }
     }
 
@@ -404,10 +440,6 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     ) -> ControlFlow<Result<Entry<'r>, Refusal>, Sleep> {
         waiting.advance(plan, self.facts, alarm)
     }
-}
-
-fn may_pass_later(refusal: Refusal) -> bool {
-    refusal.retry() != Retry::Never && refusal.reason() != Reason::Paused
 }
 
 impl fmt::Debug for CallBuilder<'_, '_> {

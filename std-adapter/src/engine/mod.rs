@@ -148,9 +148,10 @@ impl Engine {
     #[cfg(feature = "fleet")]
     pub fn fleet_status(&self) -> crate::fleet::FleetStatus {
         let fleet = self.runtime().fleet.as_deref();
-        fleet.map_or(crate::fleet::FleetStatus::Unused, |fleet| {
-            fleet.status(self.now())
-        })
+        fleet.map_or(
+            crate::fleet::FleetStatus::Unused,
+            crate::fleet::Link::status,
+        )
     }
 
     /// Reports all that this instance has admitted to its fleet, and gives its leases back. Call it

@@ -208,7 +208,7 @@ impl Registry {
         let mut validator = Validator::default();
         for (index, rule) in rules.iter().enumerate() {
             let lacks_fleet =
-                matches!(rule.policy(), Policy::Fleet(_)) && !self.recording.runtime.has_fleet();
+                matches!(rule.policy(), Policy::Fleet(_)) && self.recording.runtime.fleet.is_none();
             let accepted = validator.accept(rule).and(if lacks_fleet {
                 Err(InvalidRule::NoFleet)
             } else {
@@ -217,15 +217,6 @@ impl Registry {
             accepted.map_err(|cause| RuleError::new(index, cause))?;
         }
         self.reload(rules);
-        #[cfg(feature = "fleet")]
-        if let Some(fleet) = &self.recording.runtime.fleet {
-            fleet.set_in_use(
-                rules
-                    .iter()
-                    .any(|rule| matches!(rule.policy(), Policy::Fleet(_))),
-            );
-            fleet.renew();
-        }
         Ok(())
     }
 
@@ -249,6 +240,15 @@ impl Registry {
         named.values().for_each(|record| record.set_named(true));
         let nodes =
             |name: &str| -> Arc<dyn Nodes> { named.get(name).unwrap_or(&self.inbound).clone() };
+        // Connected first, so that the first calls are not left to their local limits.
+        #[cfg(feature = "fleet")]
+        if let Some(fleet) = &runtime.fleet {
+            fleet.set_in_use(
+                rules
+                    .iter()
+                    .any(|rule| matches!(rule.policy(), Policy::Fleet(_))),
+            );
+        }
         runtime.reload(rules, nodes);
         *before = named;
         // Named resources may have taken the directory past its cap.

@@ -7,8 +7,9 @@ use leapstat::{Clock, Duration, Instant, Refusal, limit::Wait};
 use super::Entry;
 use crate::{
     admission::{Facts, Plan},
+    policy::Patience,
     stats::Record,
-    wait::{Alarm, Progress, Sleep, Waiter},
+    wait::{Alarm, Progress, Sleep, Terms, Waiter},
 };
 
 pub(crate) enum Turn<'r> {
@@ -28,23 +29,21 @@ pub(crate) struct Waiting<'r> {
 const LEAST_WAIT: Duration = Duration::from_micros(1);
 
 impl<'r> Waiting<'r> {
-    /// Starts a call that may wait, or puts it in line. It `is_new` if no rule has counted it yet.
+    /// Starts a call that may wait, or puts it in line.
     #[inline(never)]
     pub(super) fn arrive(
         mut entry: Entry<'r>,
         record: &Arc<Record>,
         plan: &Plan,
         facts: &Facts<'_>,
-        is_patient: bool,
-        is_new: bool,
+        terms: Terms,
     ) -> Result<Turn<'r>, Refusal> {
         let (runtime, call) = (&record.subject.recording.runtime, entry.visit.call);
-        let now = call.arrival();
-        let (mut waiter, wait) =
-            match Waiter::arrive(runtime, plan, facts, call, is_patient, is_new) {
-                Ok(arrived) => arrived,
-                Err(refusal) => return Err(entry.refuse(plan, facts, refusal, now)),
-            };
+        let (now, facts) = (call.arrival(), &waiting(*facts));
+        let (mut waiter, wait) = match Waiter::arrive(runtime, plan, facts, call, terms) {
+            Ok(arrived) => arrived,
+            Err(refusal) => return Err(entry.refuse(plan, facts, refusal, now)),
+        };
         match waiter.advance(
             runtime,
             plan,
@@ -79,7 +78,7 @@ impl<'r> Waiting<'r> {
         let runtime = &self.record.subject.recording.runtime;
         let facts = Facts {
             nodes: Some(&*self.record),
-            ..facts
+            ..waiting(facts)
         };
         let holds = &mut self
             .entry
@@ -107,6 +106,14 @@ impl<'r> Waiting<'r> {
             }
             Some(refusal) => Err(entry.refuse(plan, &facts, refusal, now)),
         })
+    }
+}
+
+/// The facts of a call that can wait.
+fn waiting(facts: Facts<'_>) -> Facts<'_> {
+    Facts {
+        patience: Patience::Waits,
+        ..facts
     }
 }
 

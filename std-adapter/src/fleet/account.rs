@@ -1,352 +1,443 @@
-//! One instance's side of the exchanges for one budget. It does no I/O and reads no clock.
+//! What an instance knows of one ledger, and what it has yet to tell it. Nothing here waits or sends.
 
 use std::{
     collections::VecDeque,
-    hash::{BuildHasher, RandomState},
-    process,
-    sync::{Arc, MutexGuard, PoisonError, atomic::Ordering::Relaxed},
+    mem,
+    sync::{Arc, Mutex, MutexGuard},
+    task::Waker,
 };
 
 use leapstat::{Duration, Instant};
 
 use super::{
-    Timing,
-    alarm::Trigger,
-    budget::Budget,
-    demand::Demand,
-    exchange::{Answer, Request},
-    lease::{Epoch, Refund},
-    limiter::{FleetLimiter, Leasing, overdraft},
+    exchange::{Answer, Order, Receipt, Request, TERM},
+    ledger::Shape,
+    question::{Question, Reply},
 };
+use crate::{store::Key, sync::lock};
 
-/// For how long a request that got no answer is taken to be still on its way.
-const STRAY_FOR: Duration = Duration::from_secs(60);
+/// Demand is measured over the last one or two of these. A key without calls for one is idle.
+const PERIOD: Duration = Duration::from_secs(5);
 
-/// What an exchange is for, besides reporting what was spent.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Purpose {
-    Renew,
-    /// Gives the lease back, and keeps an overdraft for the next calls.
-    Rest,
-    /// Gives the lease back for good.
-    Quit,
+/// A key with fewer calls in that time is not worth a lease.
+const BUSY_CALLS: u32 = 4;
+
+/// For how long a refusal stands without the server being asked again. So that is how long a reset or
+/// another instance's refund can take to be heard of.
+const REFUSAL_STANDS: Duration = Duration::SECOND;
+
+/// The most questions in one exchange, and the most refunds that are kept apart for one.
+const MAX_ITEMS: usize = 256;
+
+pub(super) struct Account {
+    pub(super) key: Box<str>,
+    pub(super) shape: Shape,
+    books: Mutex<Books>,
 }
 
-/// What only the fleet's thread knows of a limiter.
+#[derive(Default)]
 pub(super) struct Books {
-    budget: Arc<Budget>,
-    /// Tells this account from all others on the server.
+    /// That of the latest call.
+    limit: u32,
+    /// Calls and their weight, in this period and the one before.
+    demand: [(u32, u32); 2],
+    last_call: Instant,
+    lease: Option<Lease>,
+    /// The weight that is booked, and when more remains, as of the last answer.
+    news: Option<(u64, Instant)>,
+    refusal: Option<StandingRefusal>,
+    questions: VecDeque<Arc<Question>>,
+    alone: u32,
+    owed: u32,
+    refunds: Vec<(Receipt, u32)>,
+    /// No lease is asked for by itself before this time, as the server has had none to give.
+    next_bid: Instant,
+    stage: Stage,
+}
+
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+enum Stage {
+    #[default]
+    AtRest,
+    Queued,
+    Sent,
+}
+
+/// Weight that the server has set aside, which calls spend without asking.
+#[derive(Clone, Copy)]
+struct Lease {
     id: u64,
-    sequence: u64,
-    /// What the lease's balance would be if no call had come in this epoch.
-    opening_balance: i64,
-    /// The part of a whole balance that the server has not set aside. It is spent last.
-    overdraft: u32,
-    /// A running total, so that no report is lost or booked twice when an answer is lost.
-    spent: u64,
-    /// That total, as of the last request that was answered.
-    booked: u64,
-    /// And as of when the server may last have dropped the account's field.
-    settled: u64,
-    demand: Demand,
-    /// The request that awaits its answer: when it was made, the epoch that it closed, and why.
-    pending: Option<(Instant, Epoch, Purpose)>,
-    /// The first epoch that was booked in each of the server's buckets, oldest first.
-    bookings: VecDeque<(Epoch, u64)>,
-    is_resting: bool,
-    strays_until: Instant,
-    /// When it next needs attention if its alarm does not ring, apart from regular renewals.
-    next_visit: Option<Instant>,
-    /// How many answers in a row have left it starved while others held the room.
-    rebuffs: u8,
-    /// Where it is filed in the thread's schedule.
-    pub(super) filed_at: Option<Instant>,
+    size: u32,
+    left: u32,
+    /// It is no good to a call with a lower limit.
+    limit: u32,
+    granted: Instant,
+    /// Zero once it is being handed in.
+    until: Instant,
+    receipt: Receipt,
 }
 
+#[derive(Clone, Copy)]
+struct StandingRefusal {
+    /// It stands for heavier calls too, and for lower limits.
+    weight: u32,
+    limit: u32,
+    room_at: Instant,
+    until: Instant,
+}
+
+/// What a call has taken from a lease.
+#[derive(Clone, Copy)]
+pub(super) struct Share {
+    lease: u64,
+    receipt: Receipt,
+}
+
+/// A request that is on its way, with the questions in it.
+pub(super) struct Exchange {
+    pub(super) request: Request,
+    questions: Vec<Arc<Question>>,
+    sent: Instant,
+}
+
+/// Why an exchange has no answer.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Failure {
+    /// The server has not carried it out, and it is to be sent again at once.
+    Redirected,
+    /// The server has not carried it out.
+    Refused,
+    /// The server may have carried it out.
+    Lost,
+}
+
+impl Account {
+    pub(super) fn new(key: Box<str>, shape: Shape) -> Arc<Self> {
+        let books = Mutex::default();
+        Arc::new(Self { key, shape, books })
+    }
+
+    pub(super) fn books(&self) -> MutexGuard<'_, Books> {
+        lock(&self.books)
+    }
+}
+
+/// What calls do.
 impl Books {
-    pub(super) fn new(budget: Budget, overdraft: u32, is_resting: bool) -> Self {
-        Self {
-            budget: Arc::new(budget),
-            id: RandomState::new().hash_one(process::id()),
-            sequence: 0,
-            opening_balance: overdraft.into(),
-            overdraft,
-            spent: 0,
-            booked: 0,
-            settled: 0,
-            demand: Demand::default(),
-            pending: None,
-            bookings: VecDeque::new(),
-            is_resting,
-            strays_until: Instant::ZERO,
-            next_visit: None,
-            rebuffs: 0,
-            filed_at: None,
+    pub(super) fn note_call(&mut self, weight: u32, limit: u32, now: Instant) {
+        self.demand = self.demand_at(now);
+        let (calls, sum) = &mut self.demand[0];
+        (*calls, *sum) = (calls.saturating_add(1), sum.saturating_add(weight));
+        (self.limit, self.last_call) = (limit, self.last_call.max(now));
+    }
+
+    fn demand_at(&self, now: Instant) -> [(u32, u32); 2] {
+        let period = |time: Instant| time.as_micros() / PERIOD.as_micros();
+        match period(now).saturating_sub(period(self.last_call)) {
+            0 => self.demand,
+            1 => [(0, 0), self.demand[0]],
+            _ => [(0, 0); 2],
         }
     }
 
-    /// The bucket that a refund was booked in, with its weight, unless that is long past.
-    fn bucket_of(&self, refund: Refund, now: Epoch) -> Option<(u64, u32)> {
-        let mut newest_first = self.bookings.iter().rev();
-        let booking = newest_first.find(|(first, _)| now.since(*first) >= now.since(refund.epoch));
-        booking.map(|&(_, bucket)| (bucket, refund.weight))
+    /// The lease that it would like.
+    fn want(&self, now: Instant) -> u32 {
+        let [(calls, weight), (earlier_calls, earlier_weight)] = self.demand_at(now);
+        let is_busy =
+            calls.saturating_add(earlier_calls) >= BUSY_CALLS && now < self.last_call + PERIOD;
+        u32::from(is_busy) * weight.saturating_add(earlier_weight)
     }
 
-    fn note_booking(&mut self, epoch: Epoch, bucket: u64) {
-        if self.bookings.back().map(|booking| booking.1) != Some(bucket) {
-            if self.bookings.len() == self.budget.buckets as usize {
-                self.bookings.pop_front();
+    /// Has it want no lease from now on.
+    pub(super) fn retire(&mut self) {
+        self.demand = [(0, 0); 2];
+    }
+
+    pub(super) fn covers(&self, weight: u32, limit: u32, now: Instant) -> bool {
+        let covers =
+            |lease: Lease| weight <= lease.left && limit >= lease.limit && now < lease.until;
+        self.lease.is_some_and(covers)
+    }
+
+    pub(super) fn spend(
+        &mut self,
+        weight: u32,
+        limit: u32,
+        now: Instant,
+        shape: &Shape,
+    ) -> Option<Share> {
+        let is_covered = self.covers(weight, limit, now);
+        let lease = self.lease.as_mut().filter(|_| is_covered)?;
+        lease.left -= weight;
+        let mut receipt = lease.receipt;
+        if shape.buckets == 0 {
+            // It is booked later still, even if this clock runs a little fast.
+            receipt.leaves += (now - lease.granted).as_micros() / 10 * 9;
+        }
+        Some(Share {
+            lease: lease.id,
+            receipt,
+        })
+    }
+
+    /// The time until there may be room, if the server has just refused a call like this one.
+    pub(super) fn refusal(&self, weight: u32, limit: u32, now: Instant) -> Option<Duration> {
+        let stands =
+            |it: &StandingRefusal| now < it.until && weight >= it.weight && limit <= it.limit;
+        self.refusal
+            .filter(stands)
+            .map(|refusal| refusal.room_at - now)
+    }
+
+    pub(super) fn ask(&mut self, question: Arc<Question>) {
+        self.questions.push_back(question);
+    }
+
+    /// Notes weight that was admitted without the server. Only `most` of that can be in one window.
+    pub(super) fn admit_alone(&mut self, weight: u32, most: u32) {
+        self.alone = self.alone.saturating_add(weight).min(most);
+    }
+
+    pub(super) fn cancel_alone(&mut self, weight: u32) {
+        self.alone = self.alone.saturating_sub(weight);
+    }
+
+    pub(super) fn charge(&mut self, weight: u32, limit: u32, now: Instant, shape: &Shape) {
+        if self.spend(weight, limit, now, shape).is_none() {
+            self.owed = self.owed.saturating_add(weight);
+        }
+    }
+
+    pub(super) fn refund(&mut self, receipt: Receipt, weight: u32) {
+        self.refusal = None;
+        let is_full = self.refunds.len() >= MAX_ITEMS;
+        match self.refunds.last_mut() {
+            // Under the earlier receipt, so that no weight leaves the window too soon.
+            Some((last, sum)) if last.epoch == receipt.epoch && (is_full || *last == receipt) => {
+                (last.leaves, *sum) = (last.leaves.min(receipt.leaves), sum.saturating_add(weight));
             }
-            self.bookings.reserve_exact(1);
-            self.bookings.push_back((epoch, bucket));
+            _ => self.refunds.push((receipt, weight)),
         }
+    }
+
+    pub(super) fn refund_share(&mut self, share: Share, weight: u32) {
+        match &mut self.lease {
+            // The server has not heard of the call.
+            Some(lease) if lease.id == share.lease && self.stage != Stage::Sent => {
+                lease.left = lease.left.saturating_add(weight).min(lease.size);
+            }
+            _ => self.refund(share.receipt, weight),
+        }
+    }
+
+    /// What remains of `limit` and the time until more does, as far as the server has told.
+    pub(super) fn remaining(&self, limit: u32, now: Instant) -> Option<(u32, Option<Duration>)> {
+        let (booked, more_at) = self.news?;
+        let spent = self.lease.map_or(0, |lease| lease.size - lease.left);
+        let refunded: u64 = self
+            .refunds
+            .iter()
+            .map(|&(_, weight)| u64::from(weight))
+            .sum();
+        let used = booked + u64::from(spent) + u64::from(self.owed) + u64::from(self.alone);
+        let remaining = u64::from(limit).saturating_sub(used.saturating_sub(refunded)) as u32;
+        Some((
+            remaining,
+            (remaining < limit && now < more_at).then(|| more_at - now),
+        ))
     }
 }
 
-/// A limiter with its books open.
-pub(super) struct Account<'a> {
-    limiter: &'a Arc<FleetLimiter>,
-    pub(super) books: MutexGuard<'a, Books>,
-    timing: Timing,
-}
-
-impl<'a> Account<'a> {
-    pub(super) fn of(limiter: &'a Arc<FleetLimiter>) -> Self {
-        Self {
-            limiter,
-            books: limiter.books.lock().unwrap_or_else(PoisonError::into_inner),
-            timing: limiter.mailbox.timing,
-        }
+/// What the fleet's threads do.
+impl Books {
+    /// Whether the server has yet to hear something.
+    fn has_dues(&self) -> bool {
+        self.alone > 0 || self.owed > 0 || !self.refunds.is_empty()
     }
 
-    fn is_on_demand(&self) -> bool {
-        self.limiter.leasing == Leasing::OnDemand
+    /// Whether a call waits for its next exchange.
+    pub(super) fn is_urgent(&self) -> bool {
+        !self.questions.is_empty()
     }
 
-    /// The time between renewals of a lease that does not run low.
-    fn pause(&self) -> Duration {
-        match self.is_on_demand() {
-            true => self.timing.pause_on_demand(),
-            false => self.timing.interval,
-        }
+    /// Whether it has no lease, nothing to tell, and no exchange coming.
+    pub(super) fn is_settled(&self) -> bool {
+        self.stage == Stage::AtRest && self.lease.is_none() && !self.has_dues() && !self.is_urgent()
     }
 
-    /// When it next needs attention, apart from the regular renewals of a standing lease.
-    pub(super) fn due_at(&self) -> Option<Instant> {
-        let at_once = self.limiter.alarm.has_rung().then_some(Instant::ZERO);
-        at_once.or(self.books.next_visit)
-    }
-
-    /// Whether the server has heard of all that it has admitted, and holds nothing for it.
     pub(super) fn is_at_rest(&self) -> bool {
-        let lease = &self.limiter.lease;
-        self.books.is_resting
-            && lease.balance() == self.books.opening_balance
-            && !lease.has_refund()
-            && self.limiter.asked.is_empty()
+        self.stage == Stage::AtRest
     }
 
-    /// What an exchange would be for now.
-    pub(super) fn purpose(&self) -> Purpose {
-        match self.is_on_demand() && self.limiter.asked.is_empty() {
-            true => Purpose::Rest,
-            false => Purpose::Renew,
-        }
+    pub(super) fn is_idle(&self, now: Instant) -> bool {
+        now >= self.last_call + PERIOD
     }
 
-    /// Does what is due. That takes no request if it has only been waiting for room to return.
-    pub(super) fn visit(&mut self, now: Instant) -> Option<Request> {
-        if !self.is_at_rest() || self.limiter.alarm.has_rung() {
-            return Some(self.request(now, self.purpose()));
-        }
-        let (limiter, limit) = (self.limiter, self.limiter.limit());
-        if self.books.next_visit.take_if(|due| *due <= now).is_some() {
-            limiter.outlook.known_until.store(0, Relaxed);
-            self.resize(0, overdraft(&self.books.budget, limit), limit);
-        }
-        None
-    }
-
-    /// Reports what was spent.
-    pub(super) fn request(&mut self, now: Instant, purpose: Purpose) -> Request {
-        let (limiter, limit) = (&**self.limiter, self.limiter.limit());
-        let pause = self.pause();
-        let term = self.timing.term_after(pause).as_micros();
-        let (reserve_divisor, lease_divisor) = self.books.budget.divisors(self.is_on_demand());
-        let books = &mut *self.books;
-        limiter.alarm.clear();
-        // The server may have given a lapsed lease to others.
-        let goes_on = limiter.is_valid(now) && purpose != Purpose::Quit;
-        if !goes_on {
-            limiter.set_valid_until(Instant::ZERO);
-        }
-        let most_kept = match purpose {
-            _ if !goes_on => 0,
-            Purpose::Rest => books.overdraft,
-            Purpose::Renew | Purpose::Quit => u32::MAX,
-        };
-        let closed = limiter.lease.close_epoch(most_kept);
-        let spent = (books.opening_balance - closed.balance).max(0) as u64;
-        books.opening_balance = closed.balance.clamp(0, most_kept.into());
-        let dropped = closed.balance - books.opening_balance;
-        limiter.outlook.beyond_balance.fetch_add(dropped, Relaxed);
-        books.spent += spent;
-        books.sequence += 2;
-        books.pending = Some((now, closed.epoch, purpose));
-        if purpose != Purpose::Renew {
-            books.settled = books.booked;
-        }
-
-        let interval = self.timing.interval;
-        (books.demand).update(&limiter.asked, spent, limit, interval, now);
-        let refund = limiter.lease.take_refund();
-        let refund = refund.and_then(|refund| books.bucket_of(refund, closed.epoch));
-        if !goes_on {
-            // What is reported from here on may not all be booked, so none of it is refunded.
-            books.bookings.clear();
-        }
-        let lightest = books.demand.lightest.clamp(1, limit.max(1));
-        let largest_lease = match (limit / lease_divisor).max(lightest) {
-            usual if usual < books.demand.heaviest => usual.saturating_add(books.demand.heaviest),
-            usual => usual,
-        };
-        Request {
-            budget: books.budget.clone(),
-            id: books.id,
-            sequence: books.sequence,
-            limit,
-            reserve_divisor,
-            recount_every: pause + pause,
-            term: match purpose {
-                // The margin is for an instance whose clock runs slower than the server's.
-                Purpose::Renew => Duration::from_micros(term + term / 8),
-                Purpose::Rest | Purpose::Quit => Duration::ZERO,
-            },
-            spent: books.spent,
-            // An overdraft must be booked even if the own window has just moved on.
-            recent: (limiter.window.admitted(now)).max(spent.min(books.overdraft.into()) as u32),
-            settled: books.settled,
-            kept: (books.opening_balance as u32).saturating_sub(books.overdraft),
-            want: books.demand.want().min(largest_lease),
-            lightest,
-            largest_lease,
-            refund,
-            is_resuming: std::mem::take(&mut books.is_resting),
-            has_strays: now < books.strays_until,
-            resets: false,
-        }
-    }
-
-    /// Puts in force the answer to the last request.
-    pub(super) fn settle(&mut self, answer: &Answer, now: Instant) {
-        let Some((asked_at, epoch, purpose)) = self.books.pending.take() else {
-            return;
-        };
-        self.books.next_visit = None;
-        if purpose == Purpose::Quit {
-            return;
-        }
-        self.books.booked = self.books.spent;
-        self.books.note_booking(epoch, answer.bucket);
-        let whole_overdraft = match self.is_on_demand() {
-            true => overdraft(&self.books.budget, self.limiter.limit()),
-            false => 0,
-        };
-        let overdraft = whole_overdraft.min(answer.free);
-        self.resize(answer.lease, overdraft, answer.credit);
-        self.publish(answer, now);
-        if purpose == Purpose::Rest {
-            self.rest((overdraft < whole_overdraft).then(|| now + answer.until_more));
-        } else {
-            // The term runs from the request, so however late the answer is, it ends here first.
-            let term = self.timing.term_after(self.pause());
-            self.limiter.set_valid_until(asked_at + term);
-            self.watch(answer, asked_at, now);
-        }
-    }
-
-    fn resize(&mut self, lease: u32, overdraft: u32, credit: u32) {
-        let (kept, size) = (self.books.opening_balance, lease.saturating_add(overdraft));
-        self.books.opening_balance += self.limiter.lease.resize(kept, size, credit);
-        self.books.overdraft = overdraft;
-    }
-
-    fn publish(&self, answer: &Answer, now: Instant) {
-        let (outlook, budget) = (&self.limiter.outlook, &self.books.budget);
-        let beyond_balance = i64::from(answer.room) - self.books.opening_balance;
-        outlook.beyond_balance.store(beyond_balance, Relaxed);
-        let later_buckets = budget.bucket_length.as_micros() * u64::from(budget.buckets - 1);
-        let until_empty = answer.until_next_bucket + Duration::from_micros(later_buckets);
-        for (time, wait) in [
-            (&outlook.room_at, answer.until_room),
-            (&outlook.more_at, answer.until_more),
-            (&outlook.known_until, until_empty),
-        ] {
-            time.store((now + wait).as_micros(), Relaxed);
-        }
-    }
-
-    /// Waits for the next call. If its overdraft is not whole, it will be at `whole_at`.
-    fn rest(&mut self, whole_at: Option<Instant>) {
-        let books = &mut *self.books;
-        (books.is_resting, books.settled) = (true, books.spent);
-        (books.demand, books.rebuffs, books.next_visit) = (Demand::default(), 0, whole_at);
-        self.limiter.set_valid_until(Instant::MAX);
-        self.limiter.alarm.set(Trigger::ANY_CALL);
-        if !self.is_at_rest() {
-            self.books.next_visit = Some(Instant::ZERO);
-        }
-    }
-
-    /// Decides what brings the next exchange about.
-    fn watch(&mut self, answer: &Answer, asked_at: Instant, now: Instant) {
-        let demand = &mut self.books.demand;
-        let (want, lightest) = (demand.want(), demand.lightest);
-        demand.is_starved = want > 0 && answer.lease < lightest;
-        let is_starved = demand.is_starved;
-        let next_bucket = (answer.lease < want).then(|| now + answer.until_next_bucket);
-        let low_mark = i64::from(self.books.overdraft) + i64::from(answer.lease / 2);
-        // Asking again at once would get a starved instance the same answer.
-        let heaviest_refusal = if is_starved { lightest - 1 } else { u32::MAX };
-        let trigger = Trigger {
-            low_mark,
-            heaviest_refusal,
-        };
-        if !self.is_on_demand() {
-            self.books.next_visit = next_bucket;
-            if !is_starved {
-                self.limiter.alarm.set(trigger);
+    /// Whether it is time for an exchange.
+    pub(super) fn is_due(&self, now: Instant) -> bool {
+        let needs_lease_changed = || match self.lease {
+            Some(lease) => {
+                lease.left <= lease.size / 2
+                    || now + PERIOD >= lease.until
+                    || self.limit < lease.limit
+                    || self.want(now) == 0
             }
-            return;
-        }
-
-        let interval = self.timing.interval.as_micros();
-        let is_rebuffed = is_starved && answer.until_room == Duration::ZERO;
-        let rebuffs = &mut self.books.rebuffs;
-        *rebuffs = if is_rebuffed { 16.min(*rebuffs + 1) } else { 0 };
-        let chance = match is_starved {
-            _ if is_rebuffed => Some(now + Duration::from_micros(interval << (*rebuffs - 1))),
-            true => Some(now + answer.until_room),
-            false => next_bucket,
+            None => now >= self.next_bid && self.want(now) > 0,
         };
-        // Renewals fall on a grid, so that many share a round trip.
-        let renewal = (asked_at + self.pause()).as_micros() / interval * interval;
-        let renewal = Instant::from_micros(renewal);
-        self.books.next_visit = Some(chance.map_or(renewal, |chance| chance.min(renewal)));
-        self.limiter.alarm.set(trigger);
-        let balance = self.limiter.lease.balance();
-        if balance < self.books.opening_balance && balance <= low_mark {
-            self.books.next_visit = Some(Instant::ZERO);
+        self.stage == Stage::AtRest
+            && (self.is_urgent() || self.has_dues() || needs_lease_changed())
+    }
+
+    pub(super) fn note_queued(&mut self) {
+        self.stage = Stage::Queued;
+    }
+
+    pub(super) fn begin(&mut self, now: Instant) -> Exchange {
+        self.stage = Stage::Sent;
+        self.questions.retain(|question| !question.is_withdrawn());
+        let kind = self
+            .questions
+            .front()
+            .map(|first| (first.limit, first.order));
+        let alike = self
+            .questions
+            .iter()
+            .take_while(|it| Some((it.limit, it.order)) == kind);
+        let count = alike.take(MAX_ITEMS).count();
+        let questions = Vec::from_iter(self.questions.drain(..count));
+        let (limit, order) = kind.unwrap_or((self.limit, Order::None));
+        let asks = questions.iter().map(|question| question.weight);
+        let mut request = Request {
+            limit,
+            alone: mem::take(&mut self.alone),
+            owed: mem::take(&mut self.owed),
+            refunds: mem::take(&mut self.refunds),
+            order,
+            asks: asks.filter(|&weight| weight > 0).collect(),
+            new_lease: Key::random().0,
+            // An operator's question may not know the key's limit.
+            want: if limit == self.limit {
+                self.want(now)
+            } else {
+                0
+            },
+            ..Request::default()
+        };
+        // What is left of it must not be in the way of the calls that ask.
+        let keeps = request.asks.is_empty() && request.want > 0 && self.covers(0, limit, now);
+        if let Some(lease) = &mut self.lease {
+            (request.old_lease, request.spent) = (lease.id, lease.size - lease.left);
+            match keeps {
+                true => request.kept = lease.left,
+                false => lease.until = Instant::ZERO,
+            }
+        }
+        Exchange {
+            request,
+            questions,
+            sent: now,
         }
     }
 
-    /// Falls back to the local limit, as the server has not answered.
-    pub(super) fn fail(&mut self, now: Instant) {
-        self.limiter.set_valid_until(Instant::ZERO);
-        self.limiter.alarm.clear();
-        if self.books.pending.take().is_some() {
-            self.books.strays_until = now + STRAY_FOR;
+    /// Takes in the answer. Another's lease may be handed in at any time, so a call that only such leases
+    /// keep out is told to retry after `soon`. Returns whom to wake.
+    pub(super) fn finish(
+        &mut self,
+        exchange: Exchange,
+        answer: &Answer,
+        now: Instant,
+        soon: Duration,
+    ) -> Vec<Waker> {
+        let Exchange {
+            request,
+            questions,
+            sent,
+        } = exchange;
+        self.stage = Stage::AtRest;
+        let spent_since = (self.lease).map_or(0, |old| old.size - old.left - request.spent);
+        self.lease = (answer.lease > 0).then(|| Lease {
+            id: request.new_lease,
+            size: answer.lease,
+            left: answer.lease.saturating_sub(spent_since),
+            limit: request.limit,
+            granted: now,
+            until: sent + TERM,
+            receipt: answer.receipt,
+        });
+        self.news = Some((answer.used, now + answer.until_more));
+        self.next_bid = now + REFUSAL_STANDS;
+
+        let wait = if answer.until_room > Duration::ZERO {
+            answer.until_room
+        } else {
+            soon
+        };
+        let refused = request
+            .asks
+            .iter()
+            .zip(&answer.grants)
+            .filter(|(_, is_granted)| !**is_granted);
+        // A call that adds as it goes learns by this that it should stop.
+        let is_spent = request.owed > 0 && answer.used >= request.limit.into();
+        let lightest = refused
+            .map(|(&weight, _)| weight)
+            .min()
+            .or(is_spent.then_some(1));
+        let is_outdated = !self.refunds.is_empty();
+        self.refusal = lightest
+            .filter(|_| !is_outdated)
+            .map(|weight| StandingRefusal {
+                weight,
+                limit: request.limit,
+                room_at: now + wait,
+                until: now + wait.min(REFUSAL_STANDS),
+            });
+
+        let (mut grants, mut wakers) = (answer.grants.iter(), Vec::new());
+        for question in questions {
+            let is_granted = question.weight == 0 || grants.next() == Some(&true);
+            let reply = if is_granted {
+                Reply::Granted(answer.receipt)
+            } else {
+                Reply::Refused(wait)
+            };
+            let (is_wanted, waker) = question.answer(reply);
+            if is_granted && !is_wanted && question.weight > 0 {
+                self.refund(answer.receipt, question.weight);
+            }
+            wakers.extend(waker);
         }
-        self.books.next_visit = self.is_on_demand().then_some(Instant::ZERO);
+        wakers
+    }
+
+    /// Takes back what has not arrived. In doubt, a charge is sent twice and a refund never, so that the
+    /// limit holds. Returns whom to wake.
+    pub(super) fn fail(&mut self, exchange: Exchange, failure: Failure) -> Vec<Waker> {
+        let Exchange {
+            request, questions, ..
+        } = exchange;
+        self.alone = self.alone.saturating_add(request.alone);
+        self.owed = self.owed.saturating_add(request.owed);
+        match (failure, &mut self.lease) {
+            (Failure::Lost, Some(lease)) => lease.until = Instant::ZERO,
+            (Failure::Lost, None) => {}
+            _ => self.refunds.extend(request.refunds),
+        }
+        questions
+            .into_iter()
+            .rev()
+            .for_each(|question| self.questions.push_front(question));
+        if failure == Failure::Redirected {
+            self.stage = Stage::Queued;
+            return Vec::new();
+        }
+        self.give_up()
+    }
+
+    /// Tells its calls that no answer will come. Returns whom to wake.
+    pub(super) fn give_up(&mut self) -> Vec<Waker> {
+        self.stage = Stage::AtRest;
+        let silence = |question: Arc<Question>| question.answer(Reply::Silence).1;
+        self.questions.drain(..).filter_map(silence).collect()
     }
 }

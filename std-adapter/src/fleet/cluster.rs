@@ -1,70 +1,64 @@
-//! Redis Cluster. Each exchange touches one key, so keys spread over all slots.
+//! Redis Cluster: which primary has which keys. Replicas are never connected to.
 
-use redis::{
-    Cmd, ConnectionLike, RedisResult, ServerError, Value,
-    cluster::{ClusterClient, ClusterConfig, ClusterConnection, cluster_pipe},
-    cluster_routing::{MultipleNodeRoutingInfo, ResponsePolicy, RoutingInfo},
-};
+use redis::{ConnectionInfo, Value};
 
 use super::{
-    address::{Waits, prompt_tcp},
-    exchange::Request,
+    FleetError,
+    contact::{Contact, moved},
+    discovery::{Layout, SLOTS},
 };
 
-pub(super) fn client(nodes: Vec<redis::ConnectionInfo>) -> RedisResult<ClusterClient> {
-    // The retry follows a redirection. After any other failure, the fleet connects anew.
-    let builder = ClusterClient::builder(nodes).retries(1);
-    builder.tcp_settings(prompt_tcp()).build()
+/// The hash slot of `key`, which is that of its first `{tag}` if it has one.
+pub(super) fn slot_of(key: &[u8]) -> u16 {
+    let rest = key
+        .splitn(2, |&byte| byte == b'{')
+        .nth(1)
+        .unwrap_or_default();
+    let end = rest
+        .iter()
+        .position(|&byte| byte == b'}')
+        .filter(|&end| end > 0);
+    crc16::State::<crc16::XMODEM>::calculate(end.map_or(key, |end| &rest[..end])) % SLOTS
 }
 
-pub(super) fn connect(client: &ClusterClient, waits: Waits) -> RedisResult<ClusterConnection> {
-    let config = ClusterConfig::new()
-        .set_connection_timeout(waits.connect)
-        .set_response_timeout(waits.answer);
-    let connection = client.get_connection_with_config(config)?;
-    connection.set_write_timeout(Some(waits.answer))?;
-    Ok(connection)
-}
-
-/// Leaves out the replicas, so that a dead one does not stop the fleet.
-pub(super) fn on_primaries(
-    connection: &mut ClusterConnection,
-    command: &Cmd,
-) -> RedisResult<String> {
-    let all = Some(ResponsePolicy::AllSucceeded);
-    let routing = RoutingInfo::MultiNode((MultipleNodeRoutingInfo::AllMasters, all));
-    let reply = connection.route_command(command, routing)?;
-    Ok(redis::from_redis_value(reply)?)
-}
-
-pub(super) fn run(
-    connection: &mut ClusterConnection,
-    requests: Vec<Request>,
-    script_hash: &str,
-) -> RedisResult<Vec<Value>> {
-    let mut pipeline = cluster_pipe();
-    for request in &requests {
-        pipeline.add_command(request.command(script_hash));
-    }
-    let error = match pipeline.query(connection) {
-        Ok(replies) => return Ok(replies),
-        Err(error) => error,
-    };
-    let refusals = error.clone().into_server_errors().ok_or(error)?;
-    let is_redirection = |refusal: &ServerError| matches!(refusal.code(), "MOVED" | "ASK");
-    if let Some((_, refusal)) = refusals.iter().find(|(_, it)| !is_redirection(it)) {
-        return Err(refusal.clone().into());
-    }
-    // The crate follows a slot that has moved only for a command that is sent alone. It has also
-    // dropped the replies to the others, which have been carried out.
-    let ask_alone = |(position, request): (usize, Request)| {
-        let was_refused = refusals.iter().any(|&(refused, _)| refused == position);
-        let request = if was_refused {
-            request
-        } else {
-            request.repeated()
+/// As the node at `contact` sees it.
+pub(super) fn layout(contact: &mut Contact) -> Result<Layout, FleetError> {
+    let ranges: Vec<Value> = contact.query(&["CLUSTER", "SLOTS"])?;
+    let range = |range: &Value| {
+        let [Value::Int(first), Value::Int(last), primary, ..] = range.as_sequence()? else {
+            return None;
         };
-        connection.req_command(&request.command(script_hash))
+        let [host, Value::Int(port), ..] = primary.as_sequence()? else {
+            return None;
+        };
+        let host: Option<String> = redis::from_redis_value_ref(host).ok()?;
+        let server = moved(
+            &contact.server,
+            &host.unwrap_or_default(),
+            (*port).try_into().ok()?,
+        );
+        Some(((*first).try_into().ok()?..=(*last).try_into().ok()?, server))
     };
-    requests.into_iter().enumerate().map(ask_alone).collect()
+    let layout: Layout = ranges
+        .iter()
+        .map(range)
+        .collect::<Option<_>>()
+        .ok_or(FleetError::Protocol)?;
+    match layout.is_empty() {
+        true => Err(FleetError::Server("CLUSTERDOWN".into())),
+        false => Ok(layout),
+    }
+}
+
+/// The node that `reply` from the server `from` points to, and whether that has the key only for now.
+pub(super) fn redirection(reply: &Value, from: &ConnectionInfo) -> Option<(ConnectionInfo, bool)> {
+    let Value::ServerError(error) = reply else {
+        return None;
+    };
+    let (_slot, address) = error
+        .details()
+        .filter(|_| ["MOVED", "ASK"].contains(&error.code()))?
+        .split_once(' ')?;
+    let (host, port) = address.rsplit_once(':')?;
+    Some((moved(from, host, port.parse().ok()?), error.code() == "ASK"))
 }

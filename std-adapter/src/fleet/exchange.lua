@@ -1,180 +1,216 @@
--- One exchange between an instance and a budget, which is one hash: a field `ledger`, and a field
--- for each holder of a lease. All times are microseconds on this server's clock.
+-- One exchange between an instance and a ledger, which is the field `ledger` of one hash. All times are
+-- microseconds on this server's clock.
 --
--- The invariant: weight is either leased or booked, and is booked no earlier than it was spent. A
--- lease grows only while all leases and the window's bookings fit in the limit.
+-- The invariant: weight is either leased or booked, and is booked no earlier than it was admitted. So
+-- while both together fit in the limit, no span of the window's length holds more than that.
 --
--- In a rollout, an earlier release's script works on the same hash. No field may change its meaning.
+-- A ledger is a header, its leases by age, and its tallies in the order in which they leave the window.
+-- Servers keep this form, so a change needs a new version and a migration.
 
-local key, id = KEYS[1], ARGV[1]
--- The numbers of the request and the answer travel as doubles in one string, which is much quicker.
-local bucket_length, buckets, offers_credit, reserve_divisor, recount_every,
-  sequence, limit, term, spent, recent, settled, kept, want, lightest, largest_lease,
-  refund_bucket, refund, is_resuming, has_strays, resets
-  = struct.unpack('<dddddddddddddddddddd', ARGV[2])
+local key = KEYS[1]
+local length, buckets, margin, old_bucket, limit, term, spent, kept, want, alone, owed, old_lease, new_lease,
+  order, has_ttl = struct.unpack('<dddddddddddc8c8BB', ARGV[1])
+local asks, refunds = ARGV[2], ARGV[3]
+-- Any other order but 0 only has the ledger written.
+local RESET, SWEEP = 1, 2
 
-local RECOUNT_PER_FIELD = 1000
-local KEY_OUTLIVES_BY = 60000000
-local DAY = 86400000000
-local floor = math.floor
+-- No MessagePack starts with this byte, so an earlier release's script fails instead of misreading it.
+local MARK, VERSION = 193, 3
+local HEADER, HEADER_SIZE = '<BBddddddddH', 68
+-- An id, a weight, when it lapses, and when its weight would then leave the window.
+local LEASE, LEASE_SIZE = '<c8ddd', 32
+-- When it leaves the window, and its weight.
+local TALLY, TALLY_SIZE = '<dd', 16
+local MAX_TALLIES, MAX_LEASES = 200, 1000
+-- All leases hold at most a 25th of the limit, and a tally rounds by at most a 50th. So do the leases
+-- that are booked late, and together these refuse nobody who stays under nine tenths.
+local LEASED_PART, TALLY_PART = 25, 50
+local MINUTE, DAY = 60000000, 86400000000
+local floor, max, min, pack, unpack = math.floor, math.max, math.min, struct.pack, struct.unpack
 
--- Buckets of no length are the months of UTC. They count from March of the year 0, so that a leap
--- day is the last of its year.
-local EPOCH_DAY = 719468
-
-local function start_of(number)
-  if bucket_length > 0 then return number * bucket_length end
-  local year, month = floor(number / 12), number % 12
-  local leap_days = floor(year / 4) - floor(year / 100) + floor(year / 400)
-  return (year * 365 + leap_days + floor((153 * month + 2) / 5) - EPOCH_DAY) * DAY
+local stored = redis.call('HGET', key, 'ledger')
+local is_current = stored and stored:byte(1) == MARK
+local needed_until, seen, shift, epoch, used, leased, opened, kept_until = 0, 0, 0, 0, 0, 0, 0, 0
+local leases, tallies, old = '', '', nil
+if is_current then
+  local _, version, count
+  _, version, needed_until, seen, shift, epoch, used, leased, opened, kept_until, count = unpack(HEADER, stored)
+  if version ~= VERSION then return redis.error_reply('VERSION of the ledger is unknown') end
+  leases = stored:sub(HEADER_SIZE + 1, HEADER_SIZE + count * LEASE_SIZE)
+  tallies = stored:sub(HEADER_SIZE + count * LEASE_SIZE + 1)
+elseif stored then
+  old = cmsgpack.unpack(stored)
+  seen, shift = old.now, old.shift
 end
 
-local function bucket_at(time)
-  if bucket_length > 0 then return floor(time / bucket_length) end
-  -- There are 4,800 months in 146,097 days, and none starts three days from where that puts it.
-  local guess = floor((floor(time / DAY) + EPOCH_DAY + 3) * 4800 / 146097)
-  return start_of(guess) > time and guess - 1 or guess
-end
-
--- One HMGET would be quicker, but the rights that users have granted do not include it.
-local function read(field)
-  local packed = redis.call('HGET', key, field)
-  return packed and cmsgpack.unpack(packed)
-end
-
-local stored = read('ledger')
-local ledger = stored or {
-  now = 0, shift = 0, counted_at = 0, booked = {}, leased = 0, wanted = 0, members = 0, starved = 0,
-}
-local before = stored and read(id)
-
--- A clock that is set back stands still instead.
+-- A clock that is set back carries on instead.
 local time = redis.call('TIME')
 local clock = time[1] * 1000000 + time[2]
-ledger.shift = math.max(ledger.shift, ledger.now - clock)
-ledger.now = clock + ledger.shift
-local now = ledger.now
-local bucket = bucket_at(now)
-local oldest = bucket - buckets + 1
+shift = max(shift, seen - clock)
+local now = clock + shift
 
--- The ledger keeps sums over the holders, so that most exchanges read only their own.
-local function tally(holder, sign)
-  ledger.leased = ledger.leased + sign * holder.lease
-  if holder.expires > ledger.counted_at then
-    ledger.wanted = ledger.wanted + sign * holder.want
-    ledger.members = ledger.members + sign
-    if holder.is_starved then ledger.starved = ledger.starved + sign end
-  end
+if order == SWEEP then
+  return is_current and needed_until <= now and redis.call('HDEL', key, 'ledger') or 0
 end
 
-recount_every = math.max(recount_every, RECOUNT_PER_FIELD * (ledger.fields or 0))
-if not stored then
-  ledger.counted_at = now
-elseif now >= ledger.counted_at + recount_every then
-  ledger.leased, ledger.wanted, ledger.members, ledger.starved = 0, 0, 0, 0
-  ledger.counted_at = now
+-- Buckets of no length are the months of UTC. They count from March of the year 0, so that a leap day
+-- is the last of its year.
+local function start_of(bucket)
+  if length > 0 then return bucket * length end
+  local year, month = floor(bucket / 12), bucket % 12
+  local leap_days = floor(year / 4) - floor(year / 100) + floor(year / 400)
+  return (year * 365 + leap_days + floor((153 * month + 2) / 5) - 719468) * DAY
+end
+
+-- When weight that is booked at `moment` leaves the window. Without buckets, `length` is the window's.
+local function leaves_at(moment)
+  if buckets == 0 then return moment + length + margin end
+  if length > 0 then return start_of(floor(moment / length) + buckets) end
+  -- There are 4,800 months in 146,097 days, and none starts three days from where that puts it.
+  local guess = floor((floor(moment / DAY) + 719468 + 3) * 4800 / 146097)
+  return start_of(start_of(guess) > moment and guess or guess + 1)
+end
+
+local is_changed = order ~= 0
+
+local function book(weight, leaves)
+  if weight <= 0 or leaves <= now then return end
+  used, is_changed = used + weight, true
+  if #tallies > 0 then
+    local last_leaves, last = unpack(TALLY, tallies, #tallies - TALLY_SIZE + 1)
+    local is_near = buckets == 0 and last + weight <= limit / TALLY_PART and leaves < opened + length / TALLY_PART
+    if is_near or leaves <= last_leaves or #tallies >= MAX_TALLIES * TALLY_SIZE then
+      tallies = tallies:sub(1, -TALLY_SIZE - 1) .. pack(TALLY, max(leaves, last_leaves), last + weight)
+      return
+    end
+  end
+  tallies, opened = tallies .. pack(TALLY, leaves, weight), leaves
+end
+
+-- A refund from before this time gives nothing.
+if not is_current then epoch = now end
+local leaves = leaves_at(now)
+
+if old then
+  local numbers = {}
+  for number in pairs(old.booked) do numbers[#numbers + 1] = number end
+  table.sort(numbers)
+  for _, number in ipairs(numbers) do
+    local by_end = buckets == 0 and leaves_at(min(now, (number + 1) * old_bucket))
+    book(old.booked[number], by_end or start_of(number + buckets))
+  end
+  -- Their holders will not report what they have spent of them.
+  book(old.leased or 0, leaves)
   local fields = redis.call('HGETALL', key)
-  ledger.fields = #fields / 2
-  for index = 1, #fields, 2 do
-    if fields[index] ~= 'ledger' then
-      local holder = cmsgpack.unpack(fields[index + 1])
-      -- A silent holder may have spent its lease at the last moment, so it counts for a window.
-      if holder.expires < start_of(oldest) then
-        redis.call('HDEL', key, fields[index])
-        if fields[index] == id then before = nil end
-      else
-        tally(holder, 1)
-      end
+  for index = 1, #fields, 2 do redis.call('HDEL', key, fields[index]) end
+  is_changed = true
+end
+
+local first = 1
+while first < #tallies do
+  local tally_leaves, weight = unpack(TALLY, tallies, first)
+  if tally_leaves > now then break end
+  used, first = used - weight, first + TALLY_SIZE
+end
+if first > 1 then tallies = tallies:sub(first) end
+
+-- A silent holder may have spent all of its lease at the last moment.
+while #leases > 0 do
+  local _, weight, lapses, lease_leaves = unpack(LEASE, leases)
+  if lapses > now then break end
+  leases, leased = leases:sub(LEASE_SIZE + 1), leased - weight
+  book(weight, lease_leaves)
+end
+
+-- A lease that is not found has been booked whole, by its lapse or by an earlier copy of this report.
+local at = #leases > 0 and leases:find(old_lease, 1, true)
+if at and at % LEASE_SIZE == 1 then
+  local _, weight = unpack(LEASE, leases, at)
+  leases, leased, is_changed = leases:sub(1, at - 1) .. leases:sub(at + LEASE_SIZE), leased - weight, true
+  book(spent, leaves)
+else
+  kept = 0
+end
+book(alone, leaves)
+
+-- What is owed past the limit is a debt, which fills the windows after this one.
+local debt = buckets == 0 and limit > 0 and max(0, min(owed, used + owed - limit)) or 0
+book(owed - debt, leaves)
+if debt > 0 then
+  local windows = floor(debt / limit)
+  book(windows * limit, min(leaves + windows * length, 2 ^ 52))
+  book(debt % limit, min(leaves + (windows + 1) * length, 2 ^ 52))
+end
+
+-- The weight was booked in the first tally that leaves no earlier than its receipt says, or in a later one.
+for position = 1, #refunds, 24 do
+  local receipt, receipt_epoch, weight = unpack('<ddd', refunds, position)
+  local index = receipt > now and receipt_epoch == epoch and 1 or #tallies
+  while weight > 0 and index < #tallies do
+    local tally_leaves, held = unpack(TALLY, tallies, index)
+    local given = tally_leaves >= receipt and min(weight, held) or 0
+    if given > 0 then
+      local rest = held > given and pack(TALLY, tally_leaves, held - given) or ''
+      tallies = tallies:sub(1, index - 1) .. rest .. tallies:sub(index + TALLY_SIZE)
+      used, weight, index, is_changed = used - given, weight - given, index + #rest, true
+    else
+      index = index + TALLY_SIZE
     end
   end
 end
 
-local function book(number, weight)
-  ledger.booked[number] = math.max(0, (ledger.booked[number] or 0) + weight)
-end
+if order == RESET then tallies, used, epoch = '', 0, max(now, epoch + 1) end
 
--- A request that timed out can arrive after the one that replaced it.
-local is_overtaken = before and before.sequence >= sequence
-if is_overtaken then
-  redis.call('HSET', key, 'ledger', cmsgpack.pack(ledger))
-  return redis.error_reply('OVERTAKEN by a later request')
-end
-if before then tally(before, -1) end
-if before and before.expires > now then
-  book(bucket, spent - before.spent)
-  book(refund_bucket, -refund)
-else
-  -- It is new or has been away, or this server has lost its data. Of all that it has admitted
-  -- since, only its last lease and its own window can still matter.
-  before = before or { spent = settled, lease = 0 }
-  book(bucket, math.min(spent - before.spent, before.lease + recent))
-  if is_resuming == 1 then book(refund_bucket, -refund) end
-end
-if resets == 1 then ledger.booked = {} end
-
-local room = limit
-for number, weight in pairs(ledger.booked) do
-  if number < oldest then ledger.booked[number] = nil else room = room - weight end
-end
-
--- The time until `amount` has grown to `least` by bookings that leave, or until all have left.
-local function until_grown(amount, least)
-  local leaving = oldest
-  while amount < least and leaving <= bucket do
-    amount = amount + (ledger.booked[leaving] or 0)
-    leaving = leaving + 1
+local grants, granted, lightest_refused = {}, 0, 0
+for position = 1, #asks, 4 do
+  local weight = unpack('<I4', asks, position)
+  local fits = used + leased + kept + granted + weight <= limit
+  grants[#grants + 1] = fits and '1' or '0'
+  if fits then
+    granted = granted + weight
+  elseif lightest_refused == 0 or weight < lightest_refused then
+    lightest_refused = weight
   end
-  return leaving == oldest and 0 or start_of(leaving - 1 + buckets) - now
+end
+book(granted, leaves)
+
+-- An equal part for each holder and for one more, and less as the room runs out.
+local holders, most = #leases / LEASE_SIZE, floor(limit / LEASED_PART)
+local part = min(math.ceil(most / (holders + 2)), most - leased, floor((limit - used - leased) / 2))
+local lease = holders < MAX_LEASES and max(kept, min(want, part)) or kept
+if lease > 0 then
+  leases = leases .. pack(LEASE, new_lease, lease, now + term, leaves_at(now + term))
+  leased, is_changed = leased + lease, true
 end
 
-local until_room = until_grown(room, lightest)
-local watched = term == 0 and room - ledger.leased or room
-local until_more = until_grown(watched, math.max(watched, 0) + 1)
-
--- Calls too heavy for the room that is left must not keep it from lighter ones.
-if room > 0 and lightest > room then want, lightest = 0, 1 end
-
-local wanted = ledger.wanted + want
-local spare = room - wanted
--- A part for each other member, one for this one, and one that stays free for a newcomer.
-local parts = (ledger.members + 2) * reserve_divisor
-local share = 0
-if spare > 0 then
-  share = want + math.ceil(spare / parts)
-elseif want > 0 then
-  share = floor(room * want / wanted)
-end
-if want > 0 then share = math.max(share, lightest) end
--- Wants are forecasts. Until somebody really goes without, even the idle hold a little.
-if ledger.starved == 0 then share = math.max(share, math.ceil(room / parts / 8)) end
-
-local lease = math.min(share, largest_lease, room - ledger.leased)
-if lease < lightest or term == 0 then lease = 0 end
-
--- The instance can spend what it kept until this answer arrives, so that stays leased for now.
-local holder = {
-  sequence = sequence, spent = spent, want = want, is_starved = want > 0 and lease == 0,
-  lease = math.max(lease, kept), expires = now + term,
-}
--- The key is extended with time to spare, so that most exchanges need not.
-local needed_until = now + term + start_of(bucket + buckets) - start_of(bucket)
-local extends = (ledger.kept_until or 0) < needed_until + KEY_OUTLIVES_BY / 2
-if extends then ledger.kept_until = needed_until + KEY_OUTLIVES_BY end
-
-if term > 0 or has_strays == 1 then
-  tally(holder, 1)
-  redis.call('HSET', key, 'ledger', cmsgpack.pack(ledger), id, cmsgpack.pack(holder))
-else
-  redis.call('HSET', key, 'ledger', cmsgpack.pack(ledger))
-  redis.call('HDEL', key, id)
-end
-if extends then
-  local lifetime = math.ceil((ledger.kept_until - now) / 1000)
-  if redis.call('PTTL', key) < lifetime then redis.call('PEXPIRE', key, lifetime) end
+-- The time until at most `goal` is booked, or 0 if that is so now.
+local function until_down_to(goal)
+  local left, index, tally_leaves = used, 1, now
+  while left > goal and index < #tallies do
+    local weight
+    tally_leaves, weight, index = unpack(TALLY, tallies, index)
+    left = left - weight
+  end
+  return tally_leaves - now
 end
 
-local free, credit = room - ledger.leased, 0
-if offers_credit == 1 and free >= 0 then credit = math.max(0, spare) end
-return struct.pack('<dddddddd',
-  bucket, lease, credit, start_of(bucket + 1) - now, until_room,
-  math.max(room, 0), math.max(free, 0), until_more)
+if is_changed then
+  needed_until = #tallies > 0 and unpack(TALLY, tallies, #tallies - TALLY_SIZE + 1) or now
+  if #leases > 0 then needed_until = max(needed_until, (unpack('<d', leases, #leases - 7))) end
+  -- A key without a time to live is safe from eviction, and is swept out by the instances instead.
+  local extends = has_ttl == 1 and kept_until <= needed_until
+  if extends then
+    kept_until = needed_until + MINUTE
+  elseif has_ttl == 0 and kept_until > 0 then
+    kept_until = 0
+    redis.call('HDEL', key, 'ledger')
+  end
+  local header = pack(HEADER, MARK, VERSION, needed_until, now, shift, epoch, used, leased, opened, kept_until,
+    #leases / LEASE_SIZE)
+  redis.call('HSET', key, 'ledger', header .. leases .. tallies)
+  if extends then redis.call('PEXPIRE', key, string.format('%d', (kept_until - now) / 1000)) end
+end
+
+local until_room = until_down_to(limit - max(lightest_refused, 1))
+local until_more = until_down_to(min(used, limit) - 1)
+return pack('<ddddddd', clock, leaves, epoch, used, lease, until_room, until_more) .. table.concat(grants)

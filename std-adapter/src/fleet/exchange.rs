@@ -1,159 +1,153 @@
 //! The messages of `exchange.lua`.
 
-use std::sync::Arc;
-
 use leapstat::Duration;
 use redis::{Cmd, ErrorKind, RedisResult, Value};
 
-use super::budget::Budget;
+use super::ledger::Shape;
 
 pub(super) const SCRIPT: &str = include_str!("exchange.lua");
 
-pub(super) struct Request {
-    pub(super) budget: Arc<Budget>,
-    pub(super) id: u64,
-    /// Even, unless the request is repeated.
-    pub(super) sequence: u64,
-    pub(super) limit: u32,
-    pub(super) reserve_divisor: u32,
-    /// How often the server looks for instances that have gone silent.
-    pub(super) recount_every: Duration,
-    /// How long the server must honour the lease. Zero gives it up.
-    pub(super) term: Duration,
-    /// All that the account has ever admitted.
-    pub(super) spent: u64,
-    /// The part of that in the instance's own window.
-    pub(super) recent: u32,
-    /// The part that is booked even if the server has no field for the account.
-    pub(super) settled: u64,
-    /// What is left of the last lease.
-    pub(super) kept: u32,
-    pub(super) want: u32,
-    pub(super) lightest: u32,
-    pub(super) largest_lease: u32,
-    /// A bucket, and the weight to take out of it.
-    pub(super) refund: Option<(u64, u32)>,
-    /// The account gave up its lease in its last exchange.
-    pub(super) is_resuming: bool,
-    /// An earlier request may yet arrive, and the server needs the account's field to refuse it.
-    pub(super) has_strays: bool,
+/// For how long after asking for it an instance may spend a lease.
+pub(super) const TERM: Duration = Duration::from_secs(10);
+
+/// For how long the server keeps a lease open. The rest is for a slow clock, and for the last report.
+const SERVERS_TERM: Duration = Duration::from_secs(15);
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) enum Order {
+    #[default]
+    None,
     /// Forgives all that is booked.
-    pub(super) resets: bool,
+    Reset,
+    /// Deletes the ledger if nothing in it counts any more, and does nothing else.
+    Sweep,
+    /// Needs all that any exchange needs of the server.
+    Probe,
+}
+
+/// Says where on the server some weight is booked, so that it can be given back.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Receipt {
+    /// It leaves the window no earlier, in microseconds on the server's clock.
+    pub(super) leaves: u64,
+    /// When the ledger was made or last reset.
+    pub(super) epoch: u64,
+}
+
+/// The server carries out its parts in this order.
+#[derive(Default)]
+pub(super) struct Request {
+    pub(super) limit: u32,
+    /// The lease that is handed in, of which so much was `spent`.
+    pub(super) old_lease: u64,
+    pub(super) spent: u32,
+    /// What is left of it, if the instance goes on spending that. The new lease is at least as large.
+    pub(super) kept: u32,
+    /// Admitted under the local limit.
+    pub(super) alone: u32,
+    /// Settled above the calls' estimates.
+    pub(super) owed: u32,
+    pub(super) refunds: Vec<(Receipt, u32)>,
+    pub(super) order: Order,
+    /// The weight of each call that waits.
+    pub(super) asks: Vec<u32>,
+    pub(super) new_lease: u64,
+    pub(super) want: u32,
 }
 
 impl Request {
-    /// Takes nothing, but needs all that any exchange needs of the server.
-    pub(super) fn probe(budget: Arc<Budget>) -> Self {
+    pub(super) fn of(order: Order) -> Self {
         Self {
-            budget,
-            id: 0,
-            sequence: 0,
-            limit: 0,
-            reserve_divisor: 1,
-            recount_every: Duration::SECOND,
-            term: Duration::ZERO,
-            spent: 0,
-            recent: 0,
-            settled: 0,
-            kept: 0,
-            want: 0,
-            lightest: 1,
-            largest_lease: 0,
-            refund: None,
-            is_resuming: false,
-            has_strays: false,
-            resets: false,
+            order,
+            ..Self::default()
         }
     }
 
-    /// Asks for another answer to a request that the server has carried out, and reports nothing new.
-    #[cfg(feature = "fleet-cluster")]
-    pub(super) fn repeated(self) -> Self {
-        Self {
-            sequence: self.sequence + 1,
-            settled: self.spent,
-            refund: None,
-            resets: false,
-            ..self
-        }
-    }
-
-    pub(super) fn command(&self, script_hash: &str) -> Cmd {
-        let budget = &*self.budget;
-        let (refund_bucket, refund) = self.refund.unwrap_or_default();
-        let numbers: [u64; 20] = [
-            budget.bucket_length.as_micros(),
-            budget.buckets.into(),
-            budget.offers_credit.into(),
-            self.reserve_divisor.into(),
-            self.recount_every.as_micros(),
-            self.sequence,
+    pub(super) fn command(
+        &self,
+        script_hash: &str,
+        key: &[u8],
+        shape: &Shape,
+        has_ttl: bool,
+    ) -> Cmd {
+        // As doubles in one string, which the script reads much quicker than arguments.
+        let double = |number: u64| (number as f64).to_le_bytes();
+        let numbers = [
+            shape.length.as_micros(),
+            shape.buckets.into(),
+            shape.margin.as_micros(),
+            shape.old_bucket.as_micros(),
             self.limit.into(),
-            self.term.as_micros(),
-            self.spent,
-            self.recent.into(),
-            self.settled,
+            SERVERS_TERM.as_micros(),
+            self.spent.into(),
             self.kept.into(),
             self.want.into(),
-            self.lightest.into(),
-            self.largest_lease.into(),
-            refund_bucket,
-            refund.into(),
-            self.is_resuming.into(),
-            self.has_strays.into(),
-            self.resets.into(),
+            self.alone.into(),
+            self.owed.into(),
         ];
-        let doubles = numbers.map(|number| (number as f64).to_le_bytes());
+        let leases = [self.old_lease, self.new_lease].map(u64::to_le_bytes);
+        let flags = [self.order as u8, has_ttl.into()];
+        let fixed = [
+            numbers.map(double).as_flattened(),
+            leases.as_flattened(),
+            &flags,
+        ]
+        .concat();
+        let asks = Vec::from_iter(self.asks.iter().flat_map(|weight| weight.to_le_bytes()));
+        let refunds = self
+            .refunds
+            .iter()
+            .flat_map(|&(it, weight)| [it.leaves, it.epoch, weight.into()]);
+        let refunds = Vec::from_iter(refunds.flat_map(double));
+
         let mut command = redis::cmd("EVALSHA");
-        command.arg((script_hash, 1, &*budget.key, self.id));
-        command.arg(doubles.as_flattened());
+        command
+            .arg((script_hash, 1, key))
+            .arg(fixed)
+            .arg(asks)
+            .arg(refunds);
         command
     }
 }
 
 pub(super) struct Answer {
-    /// The bucket in which the report was booked.
-    pub(super) bucket: u64,
-    /// Replaces what was kept.
+    /// The server's time, in microseconds.
+    pub(super) clock: u64,
+    /// For what was booked now.
+    pub(super) receipt: Receipt,
+    /// All that is booked in the window.
+    pub(super) used: u64,
     pub(super) lease: u32,
-    /// The heaviest call that may pass if the whole lease is too small for it.
-    pub(super) credit: u32,
-    pub(super) until_next_bucket: Duration,
-    /// Until the window has room for the lightest call.
+    /// Until the lightest call that was refused fits, or one of weight 1, if no lease is in the way.
     pub(super) until_room: Duration,
-    /// The limit, less the window's bookings.
-    pub(super) room: u32,
-    /// The part of that which nobody has leased.
-    pub(super) free: u32,
-    /// Until there is more room; or if the lease was given up, until more is sure to be free.
+    /// Until more of the limit remains.
     pub(super) until_more: Duration,
+    /// For each of the asks.
+    pub(super) grants: Vec<bool>,
 }
 
 impl Answer {
     pub(super) fn parse(reply: Value) -> RedisResult<Self> {
         let bytes: Vec<u8> = redis::from_redis_value(reply.extract_error()?)?;
-        let (doubles, _) = bytes.as_chunks();
-        let doubles: [[u8; 8]; 8] = (doubles.try_into())
-            .map_err(|_| (ErrorKind::UnexpectedReturnType, "not the script's answer"))?;
-        let [
-            bucket,
-            lease,
-            credit,
-            until_next_bucket,
-            until_room,
-            room,
-            free,
-            until_more,
-        ] = doubles.map(|double| f64::from_le_bytes(double) as u64);
+        let Some((doubles, grants)) = bytes.split_first_chunk::<56>() else {
+            return Err((ErrorKind::UnexpectedReturnType, "not the script's answer").into());
+        };
+        let [clock, leaves, epoch, used, lease, until_room, until_more] =
+            std::array::from_fn(|at| f64::from_le_bytes(doubles.as_chunks().0[at]) as u64);
         Ok(Self {
-            bucket,
+            clock,
+            receipt: Receipt { leaves, epoch },
+            used,
             lease: lease as u32,
-            credit: credit as u32,
-            until_next_bucket: Duration::from_micros(until_next_bucket),
             until_room: Duration::from_micros(until_room),
-            room: room as u32,
-            free: free as u32,
             until_more: Duration::from_micros(until_more),
+            grants: grants.iter().map(|&grant| grant == b'1').collect(),
         })
     }
+}
+
+/// The server's time until which a stored ledger counts, if it has the script's own form.
+pub(super) fn needed_until(ledger: &[u8]) -> Option<u64> {
+    let time = ledger.strip_prefix(&[193, 3])?.first_chunk()?;
+    Some(f64::from_le_bytes(*time) as u64)
 }

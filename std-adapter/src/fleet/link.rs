@@ -1,118 +1,105 @@
-//! An engine's handle on the fleet's thread.
+//! An engine's handle on its fleet.
 
-use std::{
-    sync::{
-        Arc,
-        mpsc::{self, Receiver, Sender},
-    },
-    thread::{self, Thread},
+use std::{sync::Arc, thread, time::Duration};
+
+use leapstat::Clock;
+
+use super::{Fleet, FleetError, FleetStatus, Ledgers, Tab, account::Account, hub::Hub, steward};
+use crate::{
+    clock::EngineClock,
+    rules::{FleetRate, Rule},
+    store::Key,
 };
 
-use leapstat::Instant;
-
-use super::{
-    Fleet, FleetError, FleetLimiter, FleetStatus, Leasing, Owner, Timing,
-    budget::Budget,
-    status::Health,
-    worker::{Command, Worker},
-};
-use crate::{clock::EngineClock, rules::FleetRate};
-
-/// How the engine and its limiters reach the thread.
-pub(super) struct Mailbox {
-    pub(super) commands: Sender<Command>,
-    pub(super) thread: Thread,
-    pub(super) health: Arc<Health>,
-    pub(super) timing: Timing,
-}
-
-impl Mailbox {
-    pub(super) fn wake(&self) {
-        self.thread.unpark();
-    }
-
-    /// A thread that has ended drops the command.
-    pub(super) fn send(&self, command: Command) {
-        let _ = self.commands.send(command);
-        self.wake();
-    }
-
-    pub(super) fn ask<T>(&self, command: impl FnOnce(Sender<T>) -> Command) -> Receiver<T> {
-        let (done, reply) = mpsc::channel();
-        self.send(command(done));
-        reply
-    }
-}
-
-/// Dropping it gives the leases back and ends the thread.
-pub(crate) struct Link {
-    mailbox: Arc<Mailbox>,
-    key_prefix: String,
-}
+/// Dropping it leaves the fleet.
+pub(crate) struct Link(pub(super) Arc<Hub>);
 
 impl Link {
     pub(crate) fn start(fleet: Fleet, clock: EngineClock) -> Self {
-        let (commands, inbox) = mpsc::channel();
-        let health = Arc::new(Health::new());
-        let worker = Worker::new(&fleet, clock, health.clone());
-        let spawned = thread::Builder::new()
-            .name("leapstat-fleet".into())
-            .spawn(move || worker.run(&inbox))
+        let hub = Hub::new(fleet, clock);
+        let shared = hub.clone();
+        let spawned = thread::Builder::new().name("leapstat-fleet".into());
+        spawned
+            .spawn(move || steward::run(&shared))
             .expect("the system has room for a thread");
-        let mailbox = Mailbox {
-            commands,
-            thread: spawned.thread().clone(),
-            health,
-            timing: fleet.timing,
-        };
-        Self {
-            mailbox: Arc::new(mailbox),
-            key_prefix: fleet.key_prefix,
-        }
+        Self(hub)
     }
 
-    /// The thread renews a standing lease until its limiter is retired.
-    pub(crate) fn limiter(
+    pub(crate) fn timeout(&self) -> leapstat::Duration {
+        self.0.fleet.timeout
+    }
+
+    pub(crate) fn ledgers(&self, rule: &Rule, rate: FleetRate) -> Ledgers {
+        Ledgers::new(&self.0.fleet, rule, rate)
+    }
+
+    /// For the one of `ledgers` that `values` choose, whose fingerprint is `key`.
+    pub(crate) fn tab<'a>(
         &self,
-        owner: Owner<'_>,
-        rate: FleetRate,
-        leasing: Leasing,
-    ) -> Arc<FleetLimiter> {
-        let budget = Budget::new(&self.key_prefix, owner, rate);
-        let limiter = FleetLimiter::new(rate, budget, leasing, self.mailbox.clone());
-        if leasing == Leasing::Standing {
-            // No wake-up, so that all the rules of a reload share its round trip.
-            let _ = self.mailbox.commands.send(Command::Open(limiter.clone()));
-        }
-        limiter
+        ledgers: &Ledgers,
+        key: Key,
+        values: impl FnOnce() -> Vec<&'a str>,
+    ) -> Tab {
+        let open = || Account::new(ledgers.key(&values()), ledgers.shape);
+        Tab(self.0.accounts.get_or_open(key.within(ledgers.id), open))
     }
 
-    /// Says whether the rules in force include a fleet rule.
+    /// As [`tab`](Self::tab), if the key is active here.
+    pub(crate) fn open_tab(&self, ledgers: &Ledgers, key: Key) -> Option<Tab> {
+        self.0.accounts.get(key.within(ledgers.id)).map(Tab)
+    }
+
+    /// Says whether the rules are to include a fleet rule. If so, it waits for a first word from the
+    /// server, for at most two timeouts.
     pub(crate) fn set_in_use(&self, is_in_use: bool) {
-        self.mailbox.health.set_in_use(is_in_use);
+        self.0.change(|state| state.is_in_use = is_in_use);
+        let patience = 2 * Duration::from(self.timeout()) + self.0.fleet.interval.into();
+        drop(
+            self.0
+                .wait(patience, |state| self.0.status_in(state).is_some()),
+        );
     }
 
-    /// Has every standing lease renewed now, so that new rules and limits are in force.
-    pub(crate) fn renew(&self) {
-        self.wait_one_term(self.mailbox.ask(Command::Renew));
+    pub(crate) fn status(&self) -> FleetStatus {
+        self.0.status()
     }
 
-    pub(crate) fn status(&self, now: Instant) -> FleetStatus {
-        self.mailbox.health.status(now)
-    }
-
-    /// The thread ends at its first timeout, so the wait needs no bound here.
+    /// Each node answers or is found down within its timeouts, so the wait needs no bound here.
     pub(crate) fn leave(&self) -> Result<(), FleetError> {
-        self.mailbox.ask(Command::Stop).recv().unwrap_or(Ok(()))
-    }
-
-    fn wait_one_term<T>(&self, reply: Receiver<T>) {
-        let _ = reply.recv_timeout(self.mailbox.timing.term().into());
+        let hub = &self.0;
+        let mut accounts = hub.accounts.retain(|_| false);
+        let mut is_heard = true;
+        // An exchange can leave a little more to tell. After several, the server is refusing them.
+        for round in 0.. {
+            accounts.retain(|account| !account.books().is_settled());
+            is_heard &= round < 4 || accounts.is_empty();
+            if accounts.is_empty() || !is_heard || hub.change(|state| state.has_left) {
+                break;
+            }
+            for account in &accounts {
+                let mut books = account.books();
+                books.retire();
+                hub.attend(account, books, hub.clock.now());
+            }
+            for account in &accounts {
+                while !account.books().is_at_rest() {
+                    thread::sleep(Duration::from_millis(1));
+                }
+            }
+        }
+        let outcome = match hub.status() {
+            _ if is_heard => Ok(()),
+            FleetStatus::Local(error) | FleetStatus::Partial(error) => Err(error),
+            _ => Err(FleetError::Timeout),
+        };
+        hub.change(|state| state.has_left = true);
+        hub.adopt(Vec::new());
+        outcome
     }
 }
 
 impl Drop for Link {
     fn drop(&mut self) {
-        self.wait_one_term(self.mailbox.ask(Command::Stop));
+        let _ = self.leave();
     }
 }

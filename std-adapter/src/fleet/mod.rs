@@ -1,29 +1,32 @@
 //! One rate for all instances of a service, through a Redis or Valkey server.
 //!
-//! Each instance holds a *lease*: weight that it may admit without asking. A background thread
-//! regularly makes an *exchange* with the server, in which it reports what was spent and has the
-//! lease resized. Calls touch only the lease. A rule with keys has a lease only for those in use.
+//! The server keeps a *ledger* for each rule and key. An instance keeps an *account* for each ledger
+//! that it is using, and makes *exchanges* with the server, many in one round trip. A call asks and
+//! waits for the answer, unless the account has a *lease*: weight that it may admit without asking.
+//! Only a busy key gets one.
 
 mod account;
-mod address;
-mod alarm;
-mod budget;
+mod accounts;
 #[cfg(feature = "fleet-cluster")]
 mod cluster;
-mod demand;
+mod contact;
+mod courier;
+mod discovery;
+mod endpoint;
 mod exchange;
-mod lease;
-mod limiter;
+mod hub;
+mod ledger;
 mod link;
-mod own_window;
-mod schedule;
+mod node;
+mod question;
 #[cfg(feature = "fleet-sentinel")]
 mod sentinel;
-mod server;
 mod status;
+mod steward;
+mod sweeper;
+mod tab;
 #[cfg(test)]
 mod tests;
-mod worker;
 
 use std::{
     fmt,
@@ -32,14 +35,17 @@ use std::{
 };
 
 use leapstat::Duration;
-use redis::RedisResult;
-pub use status::{FleetError, FleetStatus};
 
-use self::address::Address;
+use self::discovery::Deployment;
+pub use self::{
+    endpoint::Endpoint,
+    status::{FleetError, FleetStatus},
+};
 pub(crate) use self::{
-    budget::Owner,
-    limiter::{FleetHold, FleetLimiter, Leasing},
+    ledger::Ledgers,
     link::Link,
+    question::OnRefusal,
+    tab::{Authority, Bid, Claim, Tab},
 };
 
 /// The server through which an engine shares its [`FleetRate`](crate::rules::FleetRate) rules.
@@ -58,35 +64,35 @@ pub(crate) use self::{
 #[derive(Clone)]
 #[must_use]
 pub struct Fleet {
-    address: Arc<Address>,
+    deployment: Arc<Deployment>,
     key_prefix: String,
-    timing: Timing,
+    interval: Duration,
+    timeout: Duration,
 }
 
-// Its address never changes, and a feature such as `fleet-cluster` must not take these away.
+// Its servers never change, and a feature of the `redis` crate must not take these away.
 impl UnwindSafe for Fleet {}
 impl RefUnwindSafe for Fleet {}
 
 impl Fleet {
     /// The server at `redis://[[user]:password@]host[:port][/database]`, or at a `rediss://` or
-    /// `redis+unix://` URL. Nothing connects until an engine has a fleet rule.
+    /// `redis+unix://` URL, or that of a [client](Endpoint). Nothing connects until an engine has a fleet rule.
     ///
     /// # Errors
     ///
     /// If the URL is not of that form, or asks for TLS when `redis` was built without it.
-    pub fn new(url: &str) -> Result<Self, FleetError> {
-        Self::at(address::parse(url).map(Address::Single))
+    pub fn new(server: impl Endpoint) -> Result<Self, FleetError> {
+        Ok(Self::of(Deployment::Single(endpoint::read(server)?)))
     }
 
     /// The Redis Cluster that has nodes at these URLs. One that answers is enough to find the others.
     ///
     /// # Errors
     ///
-    /// As for [`new`](Self::new), or if there is no URL, or they differ in their credentials.
+    /// As for [`new`](Self::new), or if there is no node.
     #[cfg(feature = "fleet-cluster")]
-    pub fn cluster(nodes: impl IntoIterator<Item: AsRef<str>>) -> Result<Self, FleetError> {
-        let client = parse_all(nodes).and_then(cluster::client);
-        Self::at(client.map(|client| Address::Cluster(Box::new(client))))
+    pub fn cluster(nodes: impl IntoIterator<Item: Endpoint>) -> Result<Self, FleetError> {
+        Ok(Self::of(Deployment::Cluster(endpoint::read_all(nodes)?)))
     }
 
     /// The primary that the Redis Sentinels at these URLs point to, before and after a failover.
@@ -107,19 +113,25 @@ impl Fleet {
     /// As for [`new`](Self::new), or if there is no sentinel.
     #[cfg(feature = "fleet-sentinel")]
     pub fn sentinel(
-        sentinels: impl IntoIterator<Item: AsRef<str>>,
-        primary: &str,
+        sentinels: impl IntoIterator<Item: Endpoint>,
+        primary: impl Endpoint,
     ) -> Result<Self, FleetError> {
-        let watch = |sentinels| sentinel::Sentinels::new(sentinels, &address::parse(primary)?);
-        Self::at(parse_all(sentinels).and_then(watch).map(Address::Sentinel))
+        let primary = endpoint::read(primary)?;
+        let nameless = || FleetError::Url("The primary's URL needs its name as the host".into());
+        sentinel::name_of(&primary).ok_or_else(nameless)?;
+        Ok(Self::of(Deployment::Sentinel(
+            endpoint::read_all(sentinels)?,
+            primary,
+        )))
     }
 
-    fn at(address: RedisResult<Address>) -> Result<Self, FleetError> {
-        Ok(Self {
-            address: Arc::new(address.map_err(FleetError::of_url)?),
+    fn of(deployment: Deployment) -> Self {
+        Self {
+            deployment: Arc::new(deployment),
             key_prefix: "leapstat".into(),
-            timing: Timing::DEFAULT,
-        })
+            interval: Duration::from_millis(50),
+            timeout: Duration::from_millis(250),
+        }
     }
 
     /// Starts every key with `prefix` instead of `leapstat`.
@@ -130,26 +142,25 @@ impl Fleet {
         self
     }
 
-    /// How often to renew the lease of a rule without keys: 50 ms by default, and from 1 ms to a minute.
+    /// How soon to try a server again that has failed: 50 ms by default, and from 1 ms to a minute.
     ///
-    /// A longer interval costs the server less, and moves quota between instances more slowly.
+    /// Round trips are also at least a fiftieth of this apart. So a longer interval costs a busy server
+    /// less, and has calls wait longer.
     pub fn interval(mut self, interval: impl Into<Duration>) -> Self {
-        self.timing.interval = Timing::clamp(interval.into());
+        self.interval = clamp(interval.into());
         self
     }
 
     /// How long to wait for the server before falling back to the local limits: 250 ms by default,
     /// and from 1 ms to a minute.
     pub fn timeout(mut self, timeout: impl Into<Duration>) -> Self {
-        self.timing.timeout = Timing::clamp(timeout.into());
+        self.timeout = clamp(timeout.into());
         self
     }
 }
 
-#[cfg(any(feature = "fleet-cluster", feature = "fleet-sentinel"))]
-fn parse_all(urls: impl IntoIterator<Item: AsRef<str>>) -> RedisResult<Vec<redis::ConnectionInfo>> {
-    let parse = |url: _| address::parse(AsRef::as_ref(&url));
-    urls.into_iter().map(parse).collect()
+fn clamp(setting: Duration) -> Duration {
+    setting.clamp(Duration::from_millis(1), Duration::from_secs(60))
 }
 
 /// Leaves out the whole URL: a mistyped one can have its password in any part.
@@ -157,41 +168,8 @@ impl fmt::Debug for Fleet {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Fleet")
             .field("key_prefix", &self.key_prefix)
-            .field("interval", &self.timing.interval)
-            .field("timeout", &self.timing.timeout)
+            .field("interval", &self.interval)
+            .field("timeout", &self.timeout)
             .finish_non_exhaustive()
-    }
-}
-
-#[derive(Clone, Copy)]
-struct Timing {
-    interval: Duration,
-    timeout: Duration,
-}
-
-impl Timing {
-    const DEFAULT: Self = Self {
-        interval: Duration::from_millis(50),
-        timeout: Duration::from_millis(250),
-    };
-
-    fn clamp(setting: Duration) -> Duration {
-        setting.clamp(Duration::from_millis(1), Duration::from_secs(60))
-    }
-
-    /// The time between renewals of a key's lease. A shorter one costs the server more. With a longer
-    /// one, a reset takes longer to be heard of, and an unused lease to come back.
-    fn pause_on_demand(self) -> Duration {
-        Duration::from_secs(5).max(self.interval)
-    }
-
-    /// How long a lease lasts from its request: through its own answer, the pause, and the next.
-    fn term_after(self, pause: Duration) -> Duration {
-        self.timeout + pause + self.timeout
-    }
-
-    /// That of a standing lease.
-    fn term(self) -> Duration {
-        self.term_after(self.interval)
     }
 }

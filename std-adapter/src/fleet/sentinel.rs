@@ -1,55 +1,35 @@
-//! Finding the primary through Redis Sentinel.
+//! Redis Sentinel: which server is the primary.
 
-use redis::{
-    ConnectionAddr, ConnectionInfo, ErrorKind, RedisResult, TlsMode,
-    sentinel::{Sentinel, SentinelNodeConnectionInfo},
+use std::collections::HashMap;
+
+use redis::{ConnectionAddr, ConnectionInfo};
+
+use super::{
+    FleetError,
+    contact::{Contact, moved},
 };
 
-use super::address::prompt_tcp;
-
-pub(super) struct Sentinels {
-    /// At least one.
-    sentinels: Vec<ConnectionInfo>,
-    name: String,
-    login: SentinelNodeConnectionInfo,
+/// The host of `primary` is the name by which the sentinels know it.
+pub(super) fn name_of(primary: &ConnectionInfo) -> Option<&str> {
+    match primary.addr() {
+        ConnectionAddr::Tcp(name, _) | ConnectionAddr::TcpTls { host: name, .. } => Some(name),
+        _ => None,
+    }
 }
 
-impl Sentinels {
-    /// The host of `primary` is the name by which the sentinels know it.
-    pub(super) fn new(
-        sentinels: Vec<ConnectionInfo>,
-        primary: &ConnectionInfo,
-    ) -> RedisResult<Self> {
-        Sentinel::build(sentinels.clone())?;
-        let login = SentinelNodeConnectionInfo::default()
-            .set_redis_connection_info(primary.redis_settings().clone())
-            .set_tcp_settings(prompt_tcp());
-        let (name, login) = match primary.addr() {
-            ConnectionAddr::Tcp(name, _) => (name, login),
-            ConnectionAddr::TcpTls { host, insecure, .. } => {
-                let mode = match insecure {
-                    true => TlsMode::Insecure,
-                    false => TlsMode::Secure,
-                };
-                (host, login.set_tls_mode(mode))
-            }
-            _ => {
-                let cause = "The primary's URL needs its name as the host";
-                return Err((ErrorKind::InvalidClientConfig, cause).into());
-            }
-        };
-        Ok(Self {
-            sentinels,
-            name: name.clone(),
-            login,
-        })
-    }
-
-    /// The crate waits for ever for a silent sentinel, so each attempt starts with another.
-    pub(super) fn primary(&self, attempt: usize) -> RedisResult<ConnectionInfo> {
-        let mut sentinels = self.sentinels.clone();
-        sentinels.rotate_left(attempt % self.sentinels.len());
-        let client = Sentinel::build(sentinels)?.master_for(&self.name, Some(&self.login))?;
-        Ok(client.get_connection_info().clone())
-    }
+/// Where the sentinel at `contact` has the `primary`, and how many failovers it knows of.
+pub(super) fn ask(
+    contact: &mut Contact,
+    primary: &ConnectionInfo,
+) -> Result<(u64, ConnectionInfo), FleetError> {
+    let name = name_of(primary).unwrap_or_default();
+    // This first, so that an old address never goes with a new count.
+    let fields: HashMap<String, String> = contact.query(&["SENTINEL", "MASTER", name])?;
+    let epoch = fields
+        .get("config-epoch")
+        .and_then(|epoch| epoch.parse().ok());
+    // Unlike those fields, it names a replica as soon as that has been promoted.
+    let (host, port): (String, u16) =
+        contact.query(&["SENTINEL", "GET-MASTER-ADDR-BY-NAME", name])?;
+    Ok((epoch.unwrap_or(0), moved(primary, &host, port)))
 }

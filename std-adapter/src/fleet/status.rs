@@ -1,11 +1,5 @@
 //! Whether an engine is sharing its limits, and why not.
 
-use std::sync::{
-    Mutex, MutexGuard, PoisonError,
-    atomic::{AtomicBool, Ordering::Relaxed},
-};
-
-use leapstat::Instant;
 use redis::{ErrorKind, RedisError};
 
 /// Which limits an engine's fleet rules are enforcing.
@@ -18,15 +12,38 @@ pub enum FleetStatus {
     Shared,
     /// Their local limits, for this reason. Unless it has left, the engine keeps trying the server.
     Local(FleetError),
+    /// The local limits for the keys on some nodes of a cluster, for this reason, and the fleet's for
+    /// the others.
+    Partial(FleetError),
+    /// The limits of the whole fleet, but the counts are not safe: a server that runs short of memory
+    /// would drop them. Its `maxmemory-policy` is one of `allkeys-*`, or is one of `volatile-*` and the
+    /// user may not `SCAN`.
+    Evictable,
+}
+
+impl FleetStatus {
+    /// That of two servers together.
+    pub(super) fn and(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Local(error), Self::Local(_)) => Self::Local(error),
+            (Self::Local(error) | Self::Partial(error), _)
+            | (_, Self::Local(error) | Self::Partial(error)) => Self::Partial(error),
+            (Self::Evictable, _) => Self::Evictable,
+            (_, other) => other,
+        }
+    }
 }
 
 #[cfg(feature = "tracing")]
 impl FleetStatus {
-    fn trace(&self) {
+    pub(super) fn trace(&self) {
         match self {
             Self::Unused => {}
             Self::Shared => tracing::info!(target: "leapstat", "fleet limits shared"),
-            Self::Local(error) => {
+            Self::Evictable => {
+                tracing::warn!(target: "leapstat", "fleet limits shared, by a server that can evict their counts");
+            }
+            Self::Local(error) | Self::Partial(error) => {
                 let error = error.to_string();
                 tracing::warn!(target: "leapstat", error, "fleet limits fell back to local ones");
             }
@@ -96,72 +113,4 @@ impl FleetError {
 fn summary(error: &RedisError) -> String {
     let text = error.to_string();
     text.split(" - ").next().unwrap_or_default().into()
-}
-
-/// How the last exchange went. The flags are relaxed: they publish nothing.
-pub(super) struct Health {
-    /// `Unused` before the first exchange, and `Shared` only until the given time.
-    last: Mutex<(FleetStatus, Instant)>,
-    is_down: AtomicBool,
-    is_in_use: AtomicBool,
-}
-
-impl Health {
-    pub(super) fn new() -> Self {
-        Self {
-            last: Mutex::new((FleetStatus::Unused, Instant::ZERO)),
-            is_down: false.into(),
-            is_in_use: false.into(),
-        }
-    }
-
-    fn last(&self) -> MutexGuard<'_, (FleetStatus, Instant)> {
-        self.last.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    pub(super) fn status(&self, now: Instant) -> FleetStatus {
-        match &*self.last() {
-            _ if !self.is_in_use() => FleetStatus::Unused,
-            (FleetStatus::Shared, until) if now < *until => FleetStatus::Shared,
-            (FleetStatus::Local(error), _) => FleetStatus::Local(error.clone()),
-            // The thread is held up, and the leases have lapsed without it.
-            _ => FleetStatus::Local(FleetError::Timeout),
-        }
-    }
-
-    /// Whether all states are to use their local limits, even those that the thread does not hold.
-    #[inline]
-    pub(super) fn is_down(&self) -> bool {
-        self.is_down.load(Relaxed)
-    }
-
-    pub(super) fn is_in_use(&self) -> bool {
-        self.is_in_use.load(Relaxed)
-    }
-
-    pub(super) fn set_in_use(&self, is_in_use: bool) {
-        self.is_in_use.store(is_in_use, Relaxed);
-    }
-
-    pub(super) fn report(&self, status: FleetStatus, until: Instant) {
-        #[cfg(feature = "tracing")]
-        if status != self.last().0 {
-            status.trace();
-        }
-        self.set(status, until);
-    }
-
-    pub(super) fn forget(&self) {
-        self.set(FleetStatus::Unused, Instant::ZERO);
-    }
-
-    pub(super) fn leave(&self) {
-        self.set(FleetStatus::Local(FleetError::Left), Instant::ZERO);
-    }
-
-    fn set(&self, status: FleetStatus, until: Instant) {
-        let is_down = matches!(status, FleetStatus::Local(_));
-        self.is_down.store(is_down, Relaxed);
-        *self.last() = (status, until);
-    }
 }

@@ -8,7 +8,10 @@ mod pause;
 mod queue;
 mod watch;
 
-use std::sync::Arc;
+use std::{
+    sync::Arc,
+    task::{Poll, Waker},
+};
 
 use leapstat::{
     Call, Duration, Instant, Pace, Rate, Refusal, Window,
@@ -42,6 +45,19 @@ pub(crate) trait Limiter: std::any::Any + Send + Sync {
     /// Admits a call, and leaves in `hold` what it has taken.
     fn acquire(&self, state: &State<'_>, call: &Call, hold: &mut Hold) -> Result<Wait, Refusal> {
         self.peek(state, call).map(|()| Wait::NONE)
+    }
+
+    /// The answer, if [`acquire`](Self::acquire) has only asked a server. While that is pending, `waker`
+    /// is woken when it comes. If the call `gives_up` on the server, the answer is this instance's own.
+    fn hear(
+        &self,
+        state: &State<'_>,
+        hold: &mut Hold,
+        call: &Call,
+        waker: &Waker,
+        gives_up: bool,
+    ) -> Poll<Result<(), Refusal>> {
+        Poll::Ready(Ok(()))
     }
 
     fn notify(&self, state: &State<'_>, hold: &mut Hold, call: &Call, notice: Notice) {}
@@ -124,12 +140,27 @@ pub(crate) trait Context {
 
     /// The values of the keys that choose the state.
     #[cfg(feature = "fleet")]
-    fn values(&self) -> Vec<&str> {
-        Vec::new()
-    }
+    fn values(&self) -> Vec<&str>;
 
     #[cfg(feature = "fleet")]
     fn key(&self) -> crate::store::Key;
+
+    #[cfg(feature = "fleet")]
+    fn patience(&self) -> Patience;
+
+    /// What counts one refusal against the rule, after the call has gone on.
+    #[cfg(feature = "fleet")]
+    fn refusal_counter(&self, now: Instant) -> crate::fleet::OnRefusal;
+}
+
+/// Whether a call waits for a fleet's server.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum Patience {
+    None,
+    /// Not yet: it first sees whether its rules admit it at once.
+    #[default]
+    Later,
+    Waits,
 }
 
 /// What a call has taken from one rule.
@@ -144,19 +175,20 @@ pub(crate) enum Hold {
     Adaptive(AdaptiveHold),
     Breaker(BreakerHold),
     #[cfg(feature = "fleet")]
-    Fleet(Box<fleet::Held>),
+    Fleet(fleet::Held),
 }
 
-/// What limiters are made with.
-#[derive(Clone, Copy)]
-pub(crate) struct Workshop<'a> {
-    #[cfg(feature = "fleet")]
-    pub(crate) fleet: Option<&'a std::sync::Arc<crate::fleet::Link>>,
-    pub(crate) old: Option<&'a dyn Limiter>,
-}
+#[cfg(feature = "fleet")]
+pub(crate) type FleetLink = Arc<crate::fleet::Link>;
+#[cfg(not(feature = "fleet"))]
+pub(crate) type FleetLink = std::convert::Infallible;
 
-pub(crate) fn limiter(rule: &Rule, workshop: Workshop<'_>) -> Arc<dyn Limiter> {
-    let _ = workshop.old;
+/// A fleet rule needs the `fleet`.
+#[cfg_attr(
+    not(feature = "fleet"),
+    expect(unused_variables, reason = "only fleet rules use it")
+)]
+pub(crate) fn limiter(rule: &Rule, fleet: Option<&FleetLink>) -> Arc<dyn Limiter> {
     match *rule.policy() {
         Policy::Rate(rate) => Counter::shared(Meter::new(&rate)),
         Policy::Monthly(limit) => Counter::shared(PerMonth(limit)),
@@ -196,7 +228,11 @@ pub(crate) fn limiter(rule: &Rule, workshop: Workshop<'_>) -> Arc<dyn Limiter> {
         Policy::Cpu(most) => Arc::new(Watch::Cpu(most)),
         Policy::Load(most) => Arc::new(Watch::Load(most)),
         #[cfg(feature = "fleet")]
-        Policy::Fleet(rate) => Arc::new(fleet::Leased::new(rule, rate, workshop)),
+        Policy::Fleet(rate) => Arc::new(fleet::Shared::new(
+            rule,
+            rate,
+            fleet.expect("the engine has a fleet"),
+        )),
         // No engine accepts a fleet rule without the feature.
         #[cfg(not(feature = "fleet"))]
         Policy::Fleet(_) => Arc::new(Watch::Deny),

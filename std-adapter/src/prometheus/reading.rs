@@ -82,8 +82,8 @@ impl Reading {
             #[cfg(feature = "fleet")]
             is_fleet_local: match engine.fleet_status() {
                 FleetStatus::Unused => None,
-                FleetStatus::Shared => Some(false),
-                FleetStatus::Local(_) => Some(true),
+                FleetStatus::Shared | FleetStatus::Evictable => Some(false),
+                FleetStatus::Local(_) | FleetStatus::Partial(_) => Some(true),
             },
             #[cfg(not(feature = "fleet"))]
             is_fleet_local: None,

@@ -12,7 +12,7 @@ use leapstat::{
 };
 use smallvec::SmallVec;
 
-use super::Sleep;
+use super::{Sleep, inquiry::Inquiry};
 use crate::{
     admission::{
         Applied, AppliedRules, Facts, Holds, Plan, Runtime, Step, look, take, take_shadows,
@@ -37,6 +37,16 @@ pub(crate) enum Progress {
     Sleep(Sleep),
 }
 
+/// How a call comes to wait.
+#[derive(Clone, Copy)]
+pub(crate) struct Terms {
+    pub(crate) is_patient: bool,
+    /// No rule has counted it yet.
+    pub(crate) is_new: bool,
+    /// How long it waits for a fleet's server, even if it waits for no rule.
+    pub(crate) server_wait: Duration,
+}
+
 /// It must end by a [`Progress`] other than sleep, or by [`leave`](Self::leave).
 pub(crate) struct Waiter {
     /// As it arrived.
@@ -51,7 +61,16 @@ pub(crate) struct Waiter {
     opening: Option<Instant>,
     /// A turn that it has taken on arrival.
     booking: Option<Booking>,
+    inquiry: Inquiry,
+    /// It has slept in a line, and so keeps its position there while it asks a server.
+    has_queued: bool,
     lines: SmallVec<[(LineId, Arc<Crowd>); 2]>,
+}
+
+enum Setback {
+    Final(Refusal),
+    /// Another call has taken what it had found free. It tries again if it may wait for that rule.
+    Overtaken(Refusal),
 }
 
 struct Booking {
@@ -70,14 +89,17 @@ struct Awaited<'r, 'a> {
 }
 
 impl Waiter {
-    /// Looks at every rule, and returns the wait to be expected. They count the call if it `is_new`.
+    /// Looks at every rule, and returns the wait to be expected.
     pub(crate) fn arrive(
         runtime: &Runtime,
         plan: &Plan,
         facts: &Facts<'_>,
         call: Call,
-        is_patient: bool,
-        is_new: bool,
+        Terms {
+            is_patient,
+            is_new,
+            server_wait,
+        }: Terms,
     ) -> Result<(Self, Wait), Refusal> {
         let mut waiter = Self {
             call,
@@ -87,6 +109,8 @@ impl Waiter {
             ready_since: call.arrival(),
             opening: None,
             booking: None,
+            inquiry: Inquiry::new(call.arrival() + server_wait),
+            has_queued: false,
             lines: SmallVec::new(),
         };
         let mut rules = AppliedRules::new();
@@ -175,16 +199,21 @@ impl Waiter {
         self.is_patient && !step.is_inbound()
     }
 
+    /// Whether it has taken from `rule` already.
     fn is_booked(&self, rule: &Applied<'_>) -> bool {
         self.booking
             .as_ref()
             .is_some_and(|booking| Arc::ptr_eq(&booking.crowd, &rule.step.state.crowd))
+            || self.inquiry.has_asked(rule)
     }
 
     fn awaited<'r, 'a>(&self, rule: &'r Applied<'a>) -> Option<Awaited<'r, 'a>> {
-        let queue = rule
-            .queue_for(&self.call)
-            .filter(|_| !self.is_booked(rule))?;
+        self.allowed(rule).filter(|_| !self.is_booked(rule))
+    }
+
+    /// How it may wait for `rule`, if it may.
+    fn allowed<'r, 'a>(&self, rule: &'r Applied<'a>) -> Option<Awaited<'r, 'a>> {
+        let queue = rule.queue_for(&self.call)?;
         let allowed = self.call.max_wait().min(match queue.opening {
             _ if self.is_patient_for(rule.step) => Duration::MAX,
             Opening::Room if !self.call.is_prioritized() => Duration::ZERO,
@@ -208,6 +237,7 @@ impl Waiter {
         if let Some(mut booking) = self.booking.take() {
             booking.holds.cancel(runtime);
         }
+        self.inquiry.cancel(runtime);
         self.leave_lines(runtime, |_| false);
         if runtime.reload_line().1.size() > 0 {
             runtime
@@ -273,53 +303,104 @@ impl Waiter {
         let steps = plan.selection(facts, self.call.is_inbound());
         let enforced = runtime.apply(plan, &steps, facts, self.now, false, &mut rules)?;
         let (enforced, shadows) = rules.split_at(enforced);
-        let mut all: SmallVec<[_; 4]> = enforced
+        let longest = enforced
             .iter()
-            .filter_map(|rule| self.awaited(rule))
-            .collect();
-        all.sort_by_key(|it| Reverse(it.rule.step.narrowness()));
-        let longest = all.iter().map(|it| it.allowed).max();
+            .filter_map(|rule| self.allowed(rule))
+            .map(|it| it.allowed)
+            .max();
         let deadline = self.call.arrival() + longest.unwrap_or_default();
 
         let reload_line = Some(runtime.reload_line()).filter(|line| line.1.size() > 0);
         if let Some(line) = reload_line.filter(|_| self.now < deadline) {
             match runtime.lines.join(line, self.ticket, 0, waker, self.now) {
                 Standing::First(cleared) => self.ready_since = self.ready_since.max(cleared),
-                Standing::Behind(check) => return Ok(self.sleep(check.min(deadline))),
-            }
-        }
-        loop {
-            for &awaited in &all {
-                if let Some(until) = self.pass_line(runtime, awaited, deadline, waker)? {
-                    let until = self.stay_for(runtime, awaited, &all, until);
-                    reload_line.inspect(|&line| {
-                        runtime
-                            .lines
-                            .leave(line, self.ticket, Instant::ZERO, self.now);
-                    });
-                    return Ok(self.sleep(until));
+                Standing::Behind(check) => {
+                    self.inquiry.cancel(runtime);
+                    return Ok(self.sleep(check.min(deadline)));
                 }
             }
-            let due = enforced.iter().filter(|rule| !self.is_booked(rule));
-            let prompt = due.clone().filter(|rule| self.awaited(rule).is_none());
-            look(prompt, |rule| rule.peek_in_turn(&self.dated(rule)))?;
-            if let Err(refusal) = take(due, |rule| self.dated(rule), holds) {
-                // Another call has taken what it had waited for.
-                if all
-                    .iter()
-                    .any(|it| it.rule.step.position as usize == refusal.rule())
-                {
-                    continue;
-                }
-                return Err(refusal);
-            }
-            take_shadows(shadows, &self.call.arriving(self.now), holds);
-            if let Some(mut booking) = self.booking.take() {
-                booking.holds.start(runtime, self.now);
-                holds.absorb(booking.holds);
-            }
-            return Ok(Progress::Start);
         }
+        let until = loop {
+            match self.pass_rules(runtime, enforced, holds, deadline, waker) {
+                Ok(Some(until)) => break until,
+                Ok(None) => {
+                    take_shadows(shadows, &self.call.arriving(self.now), holds);
+                    if let Some(mut booking) = self.booking.take() {
+                        booking.holds.start(runtime, self.now);
+                        holds.absorb(booking.holds);
+                    }
+                    self.inquiry.finish(holds);
+                    return Ok(Progress::Start);
+                }
+                Err(Setback::Final(refusal)) => return Err(refusal),
+                Err(Setback::Overtaken(refusal)) => {
+                    self.inquiry.cancel(runtime);
+                    let is_its =
+                        |rule: &&Applied<'_>| rule.step.position as usize == refusal.rule();
+                    // No line helps against a server that is slow to answer.
+                    let may_wait = |rule: &Applied<'_>| {
+                        self.awaited(rule).is_some()
+                            && !(rule.step.is_remote() && refusal.retry() == Retry::Unknown)
+                    };
+                    if !enforced.iter().filter(is_its).any(may_wait) {
+                        return Err(refusal);
+                    }
+                }
+            }
+        };
+        if let Some(line) = reload_line {
+            runtime
+                .lines
+                .leave(line, self.ticket, Instant::ZERO, self.now);
+        }
+        Ok(self.sleep(until))
+    }
+
+    /// Passes the lines, asks any server, and takes from all `rules`. Returns when to look again, if it
+    /// must wait for one of those.
+    fn pass_rules(
+        &mut self,
+        runtime: &Runtime,
+        rules: &[Applied<'_>],
+        holds: &mut Holds,
+        deadline: Instant,
+        waker: &Waker,
+    ) -> Result<Option<Instant>, Setback> {
+        let mut all: SmallVec<[_; 4]> =
+            rules.iter().filter_map(|rule| self.awaited(rule)).collect();
+        all.sort_by_key(|it| Reverse(it.rule.step.narrowness()));
+        for &awaited in &all {
+            if let Some(until) = self
+                .pass_line(runtime, awaited, deadline, waker)
+                .map_err(Setback::Final)?
+            {
+                self.inquiry.cancel(runtime);
+                self.has_queued = true;
+                return Ok(Some(self.stay_for(runtime, awaited, &all, until)));
+            }
+        }
+        let prompt = rules
+            .iter()
+            .filter(|rule| !self.is_booked(rule) && self.awaited(rule).is_none());
+        look(prompt, |rule| rule.peek_in_turn(&self.dated(rule))).map_err(Setback::Final)?;
+
+        let (remote, call) = (
+            rules.iter().filter(|rule| rule.step.is_remote()),
+            self.call.arriving(self.now),
+        );
+        if let Some(until) = self
+            .inquiry
+            .advance(runtime, remote, &call, waker)
+            .map_err(Setback::Overtaken)?
+        {
+            let has_queued = self.has_queued;
+            self.leave_lines(runtime, |_| has_queued);
+            self.tell_lines(runtime, until);
+            return Ok(Some(until));
+        }
+        let due = rules.iter().filter(|rule| !self.is_booked(rule));
+        take(due, |rule| self.dated(rule), holds).map_err(Setback::Overtaken)?;
+        Ok(None)
     }
 
     fn sleep(&self, until: Instant) -> Progress {
@@ -408,14 +489,19 @@ impl Waiter {
         self.leave_lines(runtime, |id| kept.contains(&id));
         // If it stalls, those behind it in its other lines learn of that only when it is overdue.
         if self.lines.len() > 1 {
-            until = until.min(self.now + STALL.max(self.now - self.call.arrival()));
+            let waited = self.now - self.call.arrival();
+            until = until.min(self.now + STALL + waited + waited + waited);
         }
+        self.tell_lines(runtime, until);
+        until
+    }
+
+    fn tell_lines(&self, runtime: &Runtime, until: Instant) {
         for (id, crowd) in &self.lines {
             runtime
                 .lines
                 .sleep(LineRef(*id, crowd), self.ticket, self.now, until);
         }
-        until
     }
 
     /// The call as `rule` is to see it now. A turn is taken as of when it came.

@@ -14,8 +14,12 @@ fn engine_on(urls: &[String]) -> Engine {
         .timeout(Duration::from_secs(60));
     engine_of(
         fleet.interval(Duration::from_millis(10)),
-        per_tenant(daily(200, 0)),
+        per_tenant(daily(20, 0)),
     )
+}
+
+fn tenants() -> Vec<String> {
+    (0..30).map(|number| format!("tenant {number}")).collect()
 }
 
 /// Moves a key's slot as a resharding does, and calls `midway` when the key has gone ahead.
@@ -48,53 +52,60 @@ fn counts_spread_over_the_primaries_and_survive_a_resharding_and_a_failover() {
     assert_eq!(wrong.fleet_status(), refused);
 
     let [first, second] = [(); 2].map(|()| engine_on(&cluster.urls()));
-    let tenants = Vec::from_iter((0..30).map(|number| format!("tenant {number}")));
+    let tenants = tenants();
     // With a local limit of 0, a call that fell back would be refused.
     let call_all = |engine, left| {
         for tenant in &tenants {
             enter_as(engine, tenant).unwrap();
-        }
-        for tenant in &tenants {
             assert_eq!(remaining(engine, tenant), left);
         }
     };
-    call_all(&first, 199);
+    call_all(&first, 19);
     let keys = |node: &RedisServer| node.run::<Vec<String>>(&["KEYS", "*:1d/2:*"]);
     let [from, to, _] = &cluster.primaries;
     assert!(cluster.primaries.iter().all(|node| keys(node).len() >= 3));
 
-    // These give their leases back in one round trip, of which a part is redirected.
-    let [asked, moved] = [(); 2].map(|()| engine_on(&cluster.urls()));
-    call_all(&asked, 198);
-    call_all(&moved, 197);
-    let leave = |engine: &Engine| {
-        for tenant in &tenants {
-            enter_as(engine, tenant).unwrap();
-        }
-        engine.leave_fleet().unwrap();
-    };
-    move_slot(&keys(from)[0], [from, to], || leave(&asked));
-    leave(&moved);
-    call_all(&second, 194);
+    move_slot(&keys(from)[0], [from, to], || {
+        // As a new primary would, it has no script.
+        to.run::<()>(&["SCRIPT", "FLUSH"]);
+        call_all(&first, 18);
+    });
+    call_all(&first, 17);
+    call_all(&second, 16);
 
     cluster.wait_for_copies();
     cluster.primaries[0].kill();
-    eventually("the replica has taken over", || {
-        (cluster.replicas[0].info("role") == "master").then_some(())
-    });
     for tenant in &tenants {
-        assert_eq!([&first, &second].map(|it| remaining(it, tenant)), [194; 2]);
+        assert_eq!([&first, &second].map(|it| remaining(it, tenant)), [16; 2]);
     }
-    second.leave_fleet().unwrap();
-    let on_replica = |tenant: &&String| {
-        let before = cluster.replicas[0].info("rdb_changes_since_last_save");
-        remaining(&first, tenant);
-        cluster.replicas[0].info("rdb_changes_since_last_save") != before
+    assert_eq!(cluster.replicas[0].info("role"), "master");
+    wait_for(&first, |status| *status == FleetStatus::Shared);
+}
+
+#[test]
+fn a_dead_primary_sends_only_its_own_keys_to_the_local_limit_and_a_hung_replica_none() {
+    let mut cluster = Cluster::start();
+    for node in cluster.nodes() {
+        node.run::<()>(&["CONFIG", "SET", "cluster-node-timeout", "600000"]);
+    }
+    cluster.replicas[1].run::<()>(&["CLIENT", "PAUSE", "600000", "ALL"]);
+    let (engine, tenants) = (engine_on(&cluster.urls()), tenants());
+    assert_eq!(engine.fleet_status(), FleetStatus::Shared);
+    let passed = || {
+        tenants
+            .iter()
+            .filter(|it| enter_as(&engine, it).is_ok())
+            .count()
     };
-    assert_eq!(
-        drain_as(&first, tenants.iter().find(on_replica).unwrap()),
-        194
-    );
+    assert_eq!(passed(), 30);
+
+    let lost: Vec<String> = cluster.primaries[0].run(&["KEYS", "*:1d/2:*"]);
+    cluster.primaries[0].kill();
+    assert_eq!(passed(), 30 - lost.len());
+    assert!(matches!(
+        engine.fleet_status(),
+        FleetStatus::Partial(FleetError::Connection(_))
+    ));
 }
 
 #[test]

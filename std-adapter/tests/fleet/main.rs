@@ -4,6 +4,8 @@
 
 #[cfg(feature = "fleet-cluster")]
 mod cluster;
+mod eviction;
+mod layer;
 mod outage;
 mod redis_server;
 #[cfg(any(feature = "fleet-cluster", feature = "fleet-sentinel"))]
@@ -13,6 +15,7 @@ mod sentinel;
 mod sharing;
 mod stored;
 mod tenants;
+mod tls;
 
 use leapstat_std::{
     Duration, Engine, Rate, Rule,
@@ -76,9 +79,7 @@ fn enter_as(engine: &Engine, tenant: &str) -> Result<(), leapstat_std::Refusal> 
 
 /// Has exactly `count` of the tenant's calls pass.
 fn spend(engine: &Engine, tenant: &str, count: u32) {
-    for _ in 0..count {
-        eventually("a call passes", || enter_as(engine, tenant).ok());
-    }
+    (0..count).for_each(|_| enter_as(engine, tenant).unwrap());
 }
 
 fn drain_as(engine: &Engine, tenant: &str) -> u32 {

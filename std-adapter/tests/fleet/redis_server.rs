@@ -75,7 +75,10 @@ impl RedisServer {
         self.try_run(command).unwrap()
     }
 
-    fn try_run<T: redis::FromRedisValue>(&self, command: &[&str]) -> redis::RedisResult<T> {
+    pub(crate) fn try_run<T: redis::FromRedisValue>(
+        &self,
+        command: &[&str],
+    ) -> redis::RedisResult<T> {
         redis::Cmd::new().arg(command).query(&mut self.connect()?)
     }
 

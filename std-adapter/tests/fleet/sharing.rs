@@ -7,9 +7,9 @@ use leapstat_std::{Policy, Retry, rules::InvalidRule};
 use super::*;
 
 #[test]
-fn racing_threads_of_three_engines_admit_exactly_a_strict_limit() {
+fn racing_threads_of_three_engines_admit_exactly_the_limit() {
     let server = RedisServer::start();
-    let rate = FleetRate::new(Rate::new(20_000, DAY).strict(), 0);
+    let rate = daily(20_000, 0);
     let engines = [(); 3].map(|()| engine(&server, rate));
     let passed: u32 = thread::scope(|scope| {
         let twice = engines.iter().chain(&engines);
@@ -20,7 +20,7 @@ fn racing_threads_of_three_engines_admit_exactly_a_strict_limit() {
 }
 
 #[test]
-fn the_first_call_after_set_rules_has_a_lease() {
+fn the_first_call_after_set_rules_is_shared() {
     let server = RedisServer::start();
     let engine = Engine::builder().fleet(fleet(&server.url())).build();
     assert_eq!(engine.fleet_status(), FleetStatus::Unused);
@@ -70,28 +70,90 @@ fn a_call_that_a_later_rule_refuses_uses_no_quota() {
     let banned = Rule::new("r", Policy::Concurrency(0)).for_origin("banned");
     let engine = engine_of(fleet(&server.url()), [Rule::new("r", daily(50, 0)), banned]);
     for _ in 0..500 {
-        eventually("the later rule refuses", || {
-            let refusal = engine.call("r").origin("banned").enter().unwrap_err();
-            (refusal.rule() == 1).then_some(())
-        });
+        assert_eq!(
+            engine
+                .call("r")
+                .origin("banned")
+                .enter()
+                .unwrap_err()
+                .rule(),
+            1
+        );
     }
-    // A refund can still be on its way when the fleet first looks full.
-    let mut passed = 0;
-    eventually("the whole limit has passed", || {
-        passed += drain_r(&engine);
-        (passed == 50).then_some(())
+    assert_eq!(drain_r(&engine), 50);
+}
+
+#[test]
+fn a_heavy_call_is_not_kept_out_by_its_own_instances_lease() {
+    let server = RedisServer::start();
+    let engine = engine(&server, daily(1_000, 0));
+    (0..10).for_each(|_| engine.enter("r").unwrap().finish());
+    assert!(engine.call("r").weighing(990).enter().is_ok());
+}
+
+#[test]
+fn a_call_that_will_not_wait_passes_only_on_a_lease_which_a_busy_key_gets() {
+    let server = RedisServer::start();
+    let engine = engine(&server, daily(10_000, 10_000));
+    let hasty = || engine.call("r").within(Duration::ZERO).enter().map(drop);
+    assert_eq!(hasty().unwrap_err().retry(), Retry::Unknown);
+    eventually("it has a lease", || hasty().ok());
+    server.run::<()>(&["CLIENT", "PAUSE", "600000", "WRITE"]);
+    assert_eq!(hasty(), Ok(()));
+    let short = engine
+        .call("r")
+        .weighing(500)
+        .within(Duration::from_millis(20));
+    assert_eq!(
+        short
+            .clone()
+            .patient()
+            .enter_blocking()
+            .unwrap_err()
+            .retry(),
+        Retry::Unknown
+    );
+    assert_eq!(short.enter().unwrap_err().retry(), Retry::Unknown);
+    server.run::<()>(&["CLIENT", "UNPAUSE"]);
+    engine.leave_fleet().unwrap();
+    assert_eq!(drain_r(&super::engine(&server, daily(10_000, 0))), 9_998);
+}
+
+#[test]
+fn patient_calls_wait_for_the_fleets_room() {
+    let server = RedisServer::start();
+    let rate = FleetRate::new(Rate::new(4, Duration::from_millis(100)), 0);
+    let engines = [(); 2].map(|()| engine(&server, rate));
+    let wait = |engine: &Engine| engine.resource("r").wait_blocking().is_ok();
+    thread::scope(|scope| {
+        let threads = Vec::from_iter(
+            engines
+                .iter()
+                .cycle()
+                .take(20)
+                .map(|it| scope.spawn(move || wait(it))),
+        );
+        assert!(threads.into_iter().all(|thread| thread.join().unwrap()));
     });
 }
 
 #[test]
-fn a_heavy_call_gets_a_lease_beside_another_rule() {
+fn a_shadow_delays_nobody_and_counts_what_the_server_refuses() {
     let server = RedisServer::start();
-    let rate = FleetRate::new(Rate::new(1_000, DAY).strict(), 0);
-    let rules = [Rule::new("r", rate), Rule::new("r", Policy::Concurrency(9))];
-    let engine = engine_of(fleet(&server.url()), rules);
-    eventually("the lease has grown to fit", || {
-        engine.call("r").weighing(60).enter().ok().map(drop)
-    });
+    let engine = engine_of(fleet(&server.url()), [Rule::new("r", daily(3, 0)).shadow()]);
+    server.run::<()>(&["CLIENT", "PAUSE", "600000", "WRITE"]);
+    (0..10).for_each(|_| engine.enter("r").unwrap().finish());
+    server.run::<()>(&["CLIENT", "UNPAUSE"]);
+    engine.leave_fleet().unwrap();
+    assert_eq!(engine.rule_stats()[0].refused(), 7);
+}
+
+#[test]
+fn a_flushed_script_is_loaded_again() {
+    let server = RedisServer::start();
+    let engine = engine(&server, daily(5, 0));
+    server.run::<()>(&["SCRIPT", "FLUSH"]);
+    assert!(engine.enter("r").is_ok());
 }
 
 #[test]
@@ -112,7 +174,7 @@ fn a_prioritized_call_does_not_wait() {
 }
 
 #[test]
-fn names_and_prefixes_keep_budgets_apart_and_keys_expire() {
+fn names_and_prefixes_keep_budgets_apart() {
     let server = RedisServer::start();
     let names = [("a:b", "c"), ("a", "b:c"), ("a\r\nFLUSHALL '{x}\0", "é")];
     for prefix in ["one", "two"] {
@@ -130,12 +192,9 @@ fn names_and_prefixes_keep_budgets_apart_and_keys_expire() {
         }
         assert_eq!(drain(|| engine.call("any").inbound().enter().map(drop)), 4);
     }
-    let keys: Vec<String> = server.run(&["KEYS", "*"]);
+    let keys: Vec<String> = server.run(&["KEYS", "*:v1:*"]);
     assert_eq!(keys.len(), 8);
     assert!(keys.contains(&"one:v1:1d/2:3:a:b:c".into()), "{keys:?}");
-    for key in keys {
-        assert!((86_000..87_000).contains(&server.run::<i64>(&["TTL", &key])));
-    }
 }
 
 #[test]
@@ -143,7 +202,7 @@ fn the_last_handle_to_drop_gives_the_lease_back_and_hangs_up() {
     let server = RedisServer::start();
     let resource = engine(&server, daily(1_000, 0)).resource("r");
     for _ in 0..200 {
-        eventually("a call passes", || resource.enter().ok().map(drop));
+        resource.enter().unwrap().finish();
     }
     drop(resource);
     eventually("only this connection is left", || {
@@ -154,10 +213,23 @@ fn the_last_handle_to_drop_gives_the_lease_back_and_hangs_up() {
 }
 
 #[test]
-fn calls_do_not_allocate() {
+fn calls_on_a_lease_do_not_allocate() {
     let server = RedisServer::start();
-    let resource = engine(&server, daily(1_000, 0)).resource("r");
-    drop(resource.enter());
-    let calls = || (0..5_000).for_each(|_| drop(resource.enter()));
-    assert_eq!(allocation_counter::measure(calls).count_total, 0);
+    let resource = engine(&server, daily(1_000_000, 0)).resource("r");
+    (0..5_000).for_each(|_| resource.enter().unwrap().finish());
+    let calls = || (0..100).for_each(|_| resource.enter().unwrap().finish());
+    // Those that have it renewed may.
+    eventually("none allocates", || {
+        (allocation_counter::measure(calls).count_total == 0).then_some(())
+    });
+}
+
+#[test]
+fn a_short_windows_ledger_has_a_time_to_live() {
+    let server = RedisServer::start();
+    engine(&server, FleetRate::new(Rate::per_minute(5), 0))
+        .enter("r")
+        .unwrap()
+        .finish();
+    assert!((1..=122).contains(&server.run::<i64>(&["TTL", "leapstat:v1:1m/2:1:r:"])));
 }

@@ -1,47 +1,104 @@
-//! What instances of other versions rely on: the names of keys, and the fields of a hash.
+//! What servers keep from one release to the next: the names of keys, and their ledgers.
 
-use leapstat_std::rules::{Counts, Pattern};
+use leapstat_std::{
+    Window,
+    rules::{Counts, Pattern},
+};
 
 use super::*;
 
-/// As the first release has it.
-const RELEASED_SCRIPT: &str = include_str!("released/exchange.lua");
-const RELEASED_KEY: &str = "leapstat:v1:1d/2:1:r:";
+const KEY: &str = "leapstat:v1:1d/2:1:r:";
 
-/// An exchange by an instance of that release, under 1,000 a day. Returns its lease.
-fn released_exchange(server: &RedisServer, sequence: u32, spent: u32, want: u32, term: u32) -> u32 {
+/// An instance of the first release reports 300 calls under 1,000 a day, and leases 130.
+fn first_release(server: &RedisServer) -> redis::RedisResult<()> {
     let mut command = redis::cmd("EVAL");
     command
-        .arg((RELEASED_SCRIPT, 1, RELEASED_KEY, "released"))
+        .arg((include_str!("released/exchange-1.lua"), 1, KEY, "released"))
         .arg((DAY.as_micros() / 2, 2, 1, 10))
-        .arg((sequence, 1_000, term, spent, spent, 0, want, 1, 0, 0));
-    let answer: (u64, u32, u32, u64, u64) = command.query(&mut server.connect().unwrap()).unwrap();
-    answer.1
+        .arg((1, 1_000, 3_600_000_000_u32, 300, 300, 0, 100, 1, 0, 0));
+    command.exec(&mut server.connect()?)
+}
+
+/// An instance of the second reports 300 calls under `key`, and leases 10.
+fn second_release(
+    server: &RedisServer,
+    key: &str,
+    bucket: Duration,
+    buckets: u32,
+) -> redis::RedisResult<()> {
+    let shape = [bucket.as_micros() as f64, buckets.into(), 1., 10., 1e6];
+    let report = [
+        2., 1e3, 3.6e9, 300., 300., 0., 0., 100., 1., 10., 0., 0., 0., 0., 0.,
+    ];
+    let numbers = Vec::from_iter(
+        shape
+            .iter()
+            .chain(&report)
+            .flat_map(|number| number.to_le_bytes()),
+    );
+    let mut command = redis::cmd("EVAL");
+    command
+        .arg((include_str!("released/exchange-2.lua"), 1, key, "released"))
+        .arg(numbers);
+    command.exec(&mut server.connect()?)
 }
 
 #[test]
-fn an_instance_of_the_first_release_shares_its_budget() {
-    let (server, hour) = (RedisServer::start(), 3_600_000_000);
-    let lease = released_exchange(&server, 1, 300, 100, hour);
-    assert_eq!(lease, 130);
-
-    let engine = engine_of(
-        fleet(&server.url()),
-        [Rule::new("r", daily(1_000, 0)).named("daily")],
+fn counts_of_the_first_release_carry_over_and_its_instances_cannot_spoil_them() {
+    let server = RedisServer::start();
+    first_release(&server).unwrap();
+    assert_eq!(drain_r(&engine(&server, daily(1_000, 0))), 570);
+    assert_eq!(
+        [server.run::<i64>(&["TTL", KEY]), server.run(&["HLEN", KEY])],
+        [-1, 1]
     );
-    let left = || engine.rule("daily").quota(&[]).unwrap().remaining();
-    assert_eq!(left(), 700);
-    // What the other has not leased, and one call on credit.
-    for _ in 0..571 {
-        eventually("a call passes", || engine.enter("r").ok().map(drop));
-    }
-    assert_eq!(left(), 129);
-    assert!(engine.enter("r").is_err(), "the rest is leased");
-    engine.leave_fleet().unwrap();
+    assert!(first_release(&server).is_err());
+    assert_eq!(drain_r(&engine(&server, daily(1_000, 0))), 0);
+}
 
-    assert_eq!(released_exchange(&server, 2, 400, 1_000, hour), 29);
-    released_exchange(&server, 3, 410, 0, 0);
-    assert_eq!(drain_r(&super::engine(&server, daily(1_000, 0))), 19);
+#[test]
+fn counts_of_the_second_release_carry_over_in_every_kind_of_window() {
+    let (server, half) = (RedisServer::start(), Duration::from_secs(43_200));
+    let strict = FleetRate::new(Rate::over(1_000, Window::new(DAY, 2)).strict(), 0);
+    for (rate, key, bucket, buckets) in [
+        (
+            daily(1_000, 0),
+            "leapstat:v2:1d/2:a94d78c4bab19c3211b9f55cf9fd81e2",
+            half,
+            2,
+        ),
+        (
+            strict,
+            "leapstat:v2:1d/2/strict:a94d78c4bab19c3211b9f55cf9fd81e2",
+            half,
+            3,
+        ),
+        (
+            FleetRate::per_month(1_000, 0),
+            "leapstat:v2:month:a94d78c4bab19c3211b9f55cf9fd81e2",
+            Duration::ZERO,
+            1,
+        ),
+    ] {
+        second_release(&server, key, bucket, buckets).unwrap();
+        assert_eq!(
+            remaining(&engine_of(fleet(&server.url()), per_tenant(rate)), "ann"),
+            690,
+            "{key}"
+        );
+        assert!(second_release(&server, key, bucket, buckets).is_err());
+    }
+}
+
+/// It has 300 booked, and a lease of 10 that has lapsed.
+#[test]
+fn a_ledger_of_version_3_opens_whole() {
+    let (server, mut command) = (RedisServer::start(), redis::cmd("HSET"));
+    command
+        .arg((KEY, "ledger"))
+        .arg(&include_bytes!("released/ledger-3.bin")[..]);
+    command.exec(&mut server.connect().unwrap()).unwrap();
+    assert_eq!(drain_r(&engine(&server, daily(1_000, 0))), 690);
 }
 
 #[test]
@@ -66,6 +123,7 @@ fn the_names_of_keys_never_change() {
     engine.leave_fleet().unwrap();
 
     let mut keys: Vec<String> = server.run(&["KEYS", "*"]);
+    keys.retain(|key| !key.contains("probe"));
     keys.sort();
     let expected = [
         "leapstat:v1:month:1:r:",

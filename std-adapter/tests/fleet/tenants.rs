@@ -3,7 +3,7 @@
 use std::{sync::Arc, thread};
 
 use leapstat_std::{
-    ControlError, Instant, ManualClock,
+    Instant, ManualClock,
     fleet::FleetError,
     rules::{Counts, InvalidRule},
 };
@@ -14,22 +14,20 @@ fn engines<const N: usize>(server: &RedisServer, rules: &[Rule]) -> [Engine; N] 
     [(); N].map(|()| engine_of(fleet(&server.url()), rules.to_vec()))
 }
 
-/// An engine whose leases are renewed, and come to rest, only when its clock is moved.
-fn engine_with_clock(server: &RedisServer, max_keys: usize) -> (Engine, Arc<ManualClock>) {
+/// An engine whose leases and refusals lapse only when its clock is moved.
+fn engine_with_clock(server: &RedisServer) -> (Engine, Arc<ManualClock>) {
     let clock = Arc::new(ManualClock::new());
     clock.set(Instant::from_secs(20_000 * 86_400));
-    let builder = Engine::builder()
-        .clock(clock.clone())
-        .max_origin_limiters(max_keys);
+    let builder = Engine::builder().clock(clock.clone());
     let engine = builder.fleet(fleet(&server.url())).build();
     engine.set_rules(per_tenant(daily(100, 7))).unwrap();
     (engine, clock)
 }
 
 #[test]
-fn racing_threads_of_three_engines_admit_exactly_each_tenants_strict_limit() {
+fn racing_threads_of_three_engines_admit_exactly_each_tenants_limit() {
     let server = RedisServer::start();
-    let rate = FleetRate::new(Rate::new(3_000, DAY).strict(), 0);
+    let rate = daily(3_000, 0);
     let engines: [_; 3] = engines(&server, &per_tenant(rate));
     let passed = thread::scope(|scope| {
         let race =
@@ -41,27 +39,69 @@ fn racing_threads_of_three_engines_admit_exactly_each_tenants_strict_limit() {
 }
 
 #[test]
-fn first_calls_pass_up_to_a_tenth_without_an_answer() {
+fn a_lower_limit_holds_at_once_for_old_keys_and_new() {
     let server = RedisServer::start();
-    let [engine] = engines(&server, &per_tenant(daily(200, 0)));
-    assert_eq!(engine.fleet_status(), FleetStatus::Shared);
-    server.run::<()>(&["CLIENT", "PAUSE", "600000", "WRITE"]);
-    let passed = (0..200).filter(|_| enter_as(&engine, "ann").is_ok());
-    assert_eq!(passed.count(), 20);
-    server.run::<()>(&["CLIENT", "UNPAUSE"]);
-    assert_eq!(drain_as(&engine, "ann"), 180);
+    let [engine] = engines(&server, &per_tenant(daily(100_000, 0)));
+    spend(&engine, "old", 60);
+    engine.set_rules(per_tenant(daily(100, 0))).unwrap();
+    assert_eq!(
+        ["old", "new"].map(|name| drain_as(&engine, name)),
+        [40, 100]
+    );
 }
 
-#[cfg(feature = "tokio")]
-#[tokio::test]
-async fn a_patient_call_waits_for_its_keys_first_lease() {
+#[test]
+fn a_count_follows_its_tenant_from_plan_to_plan_and_instance_to_instance() {
     let server = RedisServer::start();
-    let strict = FleetRate::new(Rate::new(200, DAY).strict(), 0);
-    let [engine] = engines(&server, &per_tenant(strict));
-    assert!(enter_as(&engine, "ann").is_err());
-    let call = engine.call("r").keys(&[("tenant", "bob")]).weighing(50);
-    assert!(call.patient().enter_async().await.is_ok());
-    assert_eq!(remaining(&engine, "bob"), 150);
+    let rules = per_tenant(daily(20, 0)).map(|rule| rule.limit_by("plan", [("pro", 50)]));
+    let [first, second] = engines(&server, &rules);
+    let passed = |(engine, plan): (&Engine, _)| {
+        drain(|| {
+            engine
+                .call("r")
+                .keys(&[("tenant", "ann"), ("plan", plan)])
+                .enter()
+                .map(drop)
+        })
+    };
+    assert_eq!(
+        [
+            (&first, "free"),
+            (&second, "free"),
+            (&first, "pro"),
+            (&second, "pro")
+        ]
+        .map(passed),
+        [20, 0, 30, 0]
+    );
+}
+
+#[test]
+fn a_call_that_adds_as_it_goes_learns_when_the_fleets_quota_is_gone() {
+    let server = RedisServer::start();
+    let rules =
+        per_tenant(daily(1_000, 0)).map(|rule| rule.counting(Counts::Amount("tokens".into())));
+    let [first, second] = engines(&server, &rules);
+    let mut entry = first.call("r").keys(&[("tenant", "ann")]).enter().unwrap();
+    assert_eq!(entry.add("tokens", 900), Ok(()));
+    assert_eq!(remaining(&first, "ann"), 100);
+    eventually("it is told to stop", || entry.add("tokens", 50).err());
+    assert!(enter_as(&second, "ann").is_err());
+}
+
+#[test]
+fn a_patient_call_passes_after_the_largest_settlement_and_another_instances_reset() {
+    let server = RedisServer::start();
+    let ((first, clock), [second]) = (
+        engine_with_clock(&server),
+        engines(&server, &per_tenant(daily(100, 0))),
+    );
+    let call = first.call("r").keys(&[("tenant", "ann")]);
+    call.clone().enter().unwrap().settle(u32::MAX);
+    assert_eq!(remaining(&first, "ann"), 0);
+    second.rule("daily").reset(&[("tenant", "ann")]).unwrap();
+    clock.advance(Duration::SECOND);
+    assert!(call.patient().enter_blocking().is_ok());
 }
 
 #[test]
@@ -86,8 +126,7 @@ fn keys_and_rules_have_budgets_of_their_own_under_short_names() {
         Rule::new("r", daily(4, 0)).for_each_origin(),
     ];
     let [first, second] = engines(&server, &rules);
-    // The second engine has one call on credit, as it has not met the key.
-    for (engine, limits) in [(&first, [3, 5, 4]), (&second, [1; 3])] {
+    for (engine, limits) in [(&first, [3, 5, 4]), (&second, [0; 3])] {
         for [a, b] in values {
             for (plan, limit) in ["free", "pro"].into_iter().zip(limits) {
                 let keys = [("a", a), ("b", b), ("plan", plan)];
@@ -111,7 +150,7 @@ fn keys_and_rules_have_budgets_of_their_own_under_short_names() {
 fn what_remains_and_a_reset_hold_on_every_engine() {
     let server = RedisServer::start();
     let ((first, clock), [second]) = (
-        engine_with_clock(&server, 100),
+        engine_with_clock(&server),
         engines(&server, &per_tenant(daily(100, 0))),
     );
     let ann = [("tenant", "ann")];
@@ -130,7 +169,7 @@ fn what_remains_and_a_reset_hold_on_every_engine() {
 
     second.rule("daily").reset(&ann).unwrap();
     assert_eq!(known(&second).remaining(), 100);
-    clock.advance(Duration::from_secs(5));
+    clock.advance(Duration::SECOND);
     spend(&first, "ann", 1);
     assert_eq!(drain_as(&first, "ann"), 99);
 }
@@ -199,25 +238,22 @@ fn leaving_reports_every_key_and_gives_every_lease_back() {
 }
 
 #[test]
-fn a_full_engine_makes_room_by_forgetting_keys_that_rest() {
+fn a_flood_of_keys_lifts_no_limit() {
     let server = RedisServer::start();
-    let (engine, clock) = engine_with_clock(&server, 2);
-    spend(&engine, "ann", 30);
-    assert_eq!(drain_as(&engine, "bob"), 100);
-    assert_eq!(drain_as(&engine, "cat"), 7);
-    let quota = |tenant| engine.rule("daily").quota(&[("tenant", tenant)]);
-    assert_eq!(quota("cat").err(), Some(ControlError::Full));
-
-    let remaining_when_there_is_room = |tenant| {
-        eventually("a key has made room", || {
-            clock.advance(Duration::SECOND);
-            Some(quota(tenant).ok()?.remaining())
-        })
-    };
-    assert_eq!(remaining_when_there_is_room("cat"), 100);
-    assert_eq!(remaining_when_there_is_room("ann"), 70);
-    // A key that has run out is kept, or it would come back with new credit.
-    assert!(enter_as(&engine, "bob").is_err());
+    let builder = Engine::builder().max_origin_limiters(1_024);
+    let engine = builder.fleet(fleet(&server.url())).build();
+    engine.set_rules(per_tenant(daily(5, 5))).unwrap();
+    spend(&engine, "ann", 4);
+    for tenant in (0..25_000).map(|number| number.to_string()) {
+        drop(
+            engine
+                .call("r")
+                .keys(&[("tenant", &tenant)])
+                .within(Duration::ZERO)
+                .enter(),
+        );
+    }
+    assert_eq!(["ann", "new"].map(|name| drain_as(&engine, name)), [1, 5]);
 }
 
 #[cfg(feature = "toml")]

@@ -1,22 +1,14 @@
 //! Connections that go silent, and addresses that never answer.
 
-use std::{
-    io,
-    net::{SocketAddr, TcpListener, TcpStream},
-    sync::Arc,
-    thread,
+use std::net::{TcpListener, TcpStream};
+
+use super::*;
+use crate::fleet::{
+    endpoint,
+    tests::redis_server::{PASSWORD, RedisServer, eventually},
 };
 
-use super::{
-    redis_server::{RedisServer, eventually},
-    *,
-};
-use crate::fleet::{
-    Fleet, FleetError, address,
-    budget::Budget,
-    exchange::{Request, SCRIPT},
-    server::Server,
-};
+const TIMEOUT: Duration = Duration::from_millis(200);
 
 #[test]
 fn a_dead_first_address_leaves_time_for_the_second() {
@@ -24,14 +16,13 @@ fn a_dead_first_address_leaves_time_for_the_second() {
         RedisServer::start(),
         TcpListener::bind("127.0.0.1:0").unwrap(),
     );
-    let server = address::parse(&redis.url()).unwrap();
+    let server = endpoint::read(redis.url()).unwrap();
     let addresses = [
         dead.local_addr().unwrap(),
         ([127, 0, 0, 1], redis.port).into(),
     ];
-    let timeout = std::time::Duration::from_millis(200);
     eventually("the second address answers", || {
-        address::first_to_answer(&server, addresses.into_iter(), timeout).ok()
+        first_to_answer(&server, addresses.into_iter(), TIMEOUT).ok()
     });
 }
 
@@ -57,12 +48,10 @@ fn a_handshake_that_never_ends_is_left_behind() {
     let target = ([127, 0, 0, 1], redis.port).into();
     thread::spawn(move || stall_the_first(&listener, target));
 
-    let url = format!("unix://{}?pass={}", path.display(), redis_server::PASSWORD);
-    let address = Fleet::new(&url).unwrap().address;
-    let mut server = Server::new(address, Duration::from_millis(200), SCRIPT);
-    let nothing = FleetRate::new(Rate::per_second(0), 0);
-    let budget = Arc::new(Budget::with_key("probe".into(), nothing));
-    let mut probe = || server.exchange(vec![Request::probe(budget.clone())]);
-    assert_eq!(probe().err(), Some(FleetError::Timeout));
-    eventually("another connection is made", || probe().ok());
+    let url = format!("unix://{}?pass={PASSWORD}", path.display());
+    let mut contact = Contact::new(endpoint::read(url).unwrap(), TIMEOUT.into());
+    assert_eq!(contact.query::<()>("PING"), Err(FleetError::Timeout));
+    eventually("another connection is made", || {
+        contact.query::<()>("PING").ok()
+    });
 }

@@ -379,8 +379,7 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
             .steps
             .get(refusal.rule())
             .is_some_and(|step| step.is_remote());
-        let may_ask =
-            is_remote && self.server_wait > Duration::ZERO && refusal.retry() != Retry::Never;
+        let may_ask = is_remote && self.server_wait > Duration::ZERO;
         let may_queue = self.call.max_wait() > Duration::ZERO
             && (plan.has_queues || self.call.is_prioritized());
         may_ask

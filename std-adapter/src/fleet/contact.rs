@@ -53,6 +53,9 @@ impl Contact {
         commands: &[Cmd],
         replies: &mut Vec<Value>,
     ) -> Result<(), FleetError> {
+        if commands.is_empty() {
+            return Ok(());
+        }
         let mut connection = self.connection.take().map_or_else(|| self.connect(), Ok)?;
         // The crate's pipeline would read on after a timeout, once for each command.
         let mut packed = Vec::new();

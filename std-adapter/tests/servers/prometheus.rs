@@ -202,7 +202,7 @@ fn a_fleet_whose_server_is_silent_shows_as_local() {
     use leapstat_std::{fleet::Fleet, rules::FleetRate};
 
     let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
-    let fleet = Fleet::new(&format!("redis://{}", silent.local_addr().unwrap())).unwrap();
+    let fleet = Fleet::new(format!("redis://{}", silent.local_addr().unwrap())).unwrap();
     let (rig, exporter) = exported(Engine::builder().fleet(fleet), Options::new());
     assert!(!exporter.text().contains("fleet"));
 

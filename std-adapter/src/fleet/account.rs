@@ -2,7 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    mem,
+    iter, mem,
     sync::{Arc, Mutex, MutexGuard},
     task::Waker,
 };
@@ -20,7 +20,7 @@ use crate::{store::Key, sync::lock};
 const PERIOD: Duration = Duration::from_secs(5);
 
 /// A key with fewer calls in that time is not worth a lease.
-const BUSY_CALLS: u32 = 4;
+const BUSY_CALLS: u32 = 3;
 
 /// For how long a refusal stands without the server being asked again. So that is how long a reset or
 /// another instance's refund can take to be heard of.
@@ -45,6 +45,8 @@ pub(super) struct Books {
     lease: Option<Lease>,
     /// The weight that is booked, and when more remains, as of the last answer.
     news: Option<(u64, Instant)>,
+    /// What it has had booked lately, under the receipt of the first of that.
+    own: Option<(Receipt, u32)>,
     refusal: Option<StandingRefusal>,
     questions: VecDeque<Arc<Question>>,
     alone: u32,
@@ -140,12 +142,22 @@ impl Books {
         }
     }
 
-    /// The lease that it would like.
+    /// The lease that it would like: enough for about a term.
     fn want(&self, now: Instant) -> u32 {
         let [(calls, weight), (earlier_calls, earlier_weight)] = self.demand_at(now);
         let is_busy =
             calls.saturating_add(earlier_calls) >= BUSY_CALLS && now < self.last_call + PERIOD;
-        u32::from(is_busy) * weight.saturating_add(earlier_weight)
+        u32::from(is_busy) * weight.saturating_add(earlier_weight).saturating_mul(4)
+    }
+
+    /// What its calls may need while a lease is being renewed: one call, and a second's worth.
+    fn reserve(&self, now: Instant) -> u32 {
+        let [(calls, weight), (earlier_calls, earlier_weight)] = self.demand_at(now);
+        let (calls, weight) = (
+            calls.saturating_add(earlier_calls),
+            weight.saturating_add(earlier_weight),
+        );
+        (weight / calls.max(1)).saturating_add(weight / 8)
     }
 
     /// Has it want no lease from now on.
@@ -277,7 +289,7 @@ impl Books {
     pub(super) fn is_due(&self, now: Instant) -> bool {
         let needs_lease_changed = || match self.lease {
             Some(lease) => {
-                lease.left <= lease.size / 2
+                lease.left <= self.reserve(now).min(lease.size / 2)
                     || now + PERIOD >= lease.until
                     || self.limit < lease.limit
                     || self.want(now) == 0
@@ -309,6 +321,7 @@ impl Books {
         let asks = questions.iter().map(|question| question.weight);
         let mut request = Request {
             limit,
+            own: self.own,
             alone: mem::take(&mut self.alone),
             owed: mem::take(&mut self.owed),
             refunds: mem::take(&mut self.refunds),
@@ -364,6 +377,7 @@ impl Books {
             until: sent + TERM,
             receipt: answer.receipt,
         });
+        self.note_booked(&request, answer);
         self.news = Some((answer.used, now + answer.until_more));
         self.next_bid = now + REFUSAL_STANDS;
 
@@ -408,6 +422,23 @@ impl Books {
             wakers.extend(waker);
         }
         wakers
+    }
+
+    fn note_booked(&mut self, request: &Request, answer: &Answer) {
+        let still_counts = |(first, _): &(Receipt, u32)| {
+            first.epoch == answer.receipt.epoch && answer.clock < first.leaves
+        };
+        let (first, earlier) = self.own.filter(still_counts).unwrap_or((answer.receipt, 0));
+        let granted = iter::zip(&request.asks, &answer.grants)
+            .map(|(&weight, &is_granted)| weight * u32::from(is_granted));
+        let booked = granted
+            .chain([request.spent, request.alone, request.owed])
+            .fold(earlier, u32::saturating_add);
+        let own = request
+            .refunds
+            .iter()
+            .fold(booked, |own, &(_, weight)| own.saturating_sub(weight));
+        self.own = Some((first, own.min(answer.used.try_into().unwrap_or(u32::MAX))));
     }
 
     /// Takes back what has not arrived. In doubt, a charge is sent twice and a refund never, so that the

@@ -1,6 +1,7 @@
 //! The thread that makes one node's exchanges, and checks on its server.
 
 use std::{
+    iter,
     sync::Arc,
     task::Waker,
     time::{Duration, Instant},
@@ -13,7 +14,7 @@ use super::{
     FleetError, FleetStatus,
     account::{Exchange, Failure},
     contact::Contact,
-    exchange::{Answer, Order, Request, SCRIPT},
+    exchange::{Answer, Order, Request, SCRIPT, command, split},
     hub::Hub,
     ledger::Shape,
     node::{Job, Node, Task},
@@ -35,6 +36,8 @@ pub(super) struct Courier {
     contact: Contact,
     /// Empty while the server may not have the script.
     script_hash: String,
+    /// A script there takes one key, as others may be on another shard.
+    is_sharded: bool,
     sweeper: Sweeper,
     /// If not, all ledgers get a time to live.
     may_sweep: bool,
@@ -61,6 +64,7 @@ impl Courier {
             contact: Contact::new(node.server.clone(), hub.fleet.timeout),
             script_hash: String::new(),
             sweeper: Sweeper::new(&hub.fleet.key_prefix),
+            is_sharded: hub.is_cluster(),
             may_sweep: true,
             eviction: Eviction::None,
             clock: 0,
@@ -108,13 +112,15 @@ impl Courier {
             self.eviction = self.read_eviction()?;
         }
         if let Some(key) = self.hub.probe_key(&self.node) {
-            let probe = Request::of(Order::Probe).command(
-                &self.script_hash,
+            let probe = (
                 key.as_bytes(),
-                &Shape::NONE,
-                true,
+                Request::of(Order::Probe).packed(&Shape::NONE, true),
             );
-            let reply = self.contact.run(&[probe])?.remove(0);
+            let reply = self
+                .contact
+                .run(&[command(&self.script_hash, &[probe])])?
+                .remove(0);
+            let reply = split(reply, 1).remove(0);
             match error_code(&reply) {
                 Some("MOVED" | "ASK") if self.hub.is_cluster() => self.hub.doubt_layout(),
                 Some("NOSCRIPT") if self.checks > 0 => {
@@ -173,24 +179,21 @@ impl Courier {
     fn exchange(&mut self, jobs: Vec<Job>) -> Result<(), FleetError> {
         self.last_trip = Instant::now();
         let (now, mut commands) = (self.hub.clock.now(), Vec::new());
-        let exchanges = Vec::from_iter(jobs.iter().map(
-            |Job {
-                 account, is_early, ..
-             }| {
-                let (exchange, has_ttl) = (
-                    account.books().begin(now),
-                    !account.shape.is_long || !self.may_sweep,
-                );
-                commands.extend(is_early.then(|| redis::cmd("ASKING")));
-                commands.push(exchange.request.command(
-                    &self.script_hash,
+        let exchanges = Vec::from_iter(jobs.iter().map(|job| job.account.books().begin(now)));
+        let requests = Vec::from_iter(iter::zip(&jobs, &exchanges).map(
+            |(Job { account, .. }, exchange)| {
+                let has_ttl = !account.shape.is_long || !self.may_sweep;
+                (
                     account.key.as_bytes(),
-                    &account.shape,
-                    has_ttl,
-                ));
-                exchange
+                    exchange.request.packed(&account.shape, has_ttl),
+                )
             },
         ));
+        let together = if self.is_sharded { 1 } else { jobs.len() };
+        for (jobs, requests) in iter::zip(jobs.chunks(together), requests.chunks(together)) {
+            commands.extend(jobs[0].is_early.then(|| redis::cmd("ASKING")));
+            commands.push(command(&self.script_hash, requests));
+        }
         let mut replies = Vec::with_capacity(commands.len());
         let outcome = self.contact.run_into(&commands, &mut replies);
         if let Err(error) = &outcome {
@@ -199,8 +202,11 @@ impl Courier {
                 .report(&self.node, FleetStatus::Local(error.clone()));
         }
         let mut replies = replies.into_iter();
+        let of_keys = |jobs: &[Job]| Some(split(replies.nth(jobs[0].is_early.into())?, jobs.len()));
+        let mut replies =
+            Vec::from_iter(jobs.chunks(together).map_while(of_keys).flatten()).into_iter();
         for (job, exchange) in jobs.into_iter().zip(exchanges) {
-            match replies.nth(job.is_early.into()) {
+            match replies.next() {
                 Some(reply) => self.settle(job, exchange, reply),
                 None => fail(&job, exchange, Failure::Lost),
             }
@@ -225,7 +231,11 @@ impl Courier {
                 server,
             );
         }
-        if error_code(&reply) == Some("NOSCRIPT") && job.hops < MAX_HOPS {
+        if let Some(code @ ("NOSCRIPT" | "CROSSSLOT")) =
+            error_code(&reply).filter(|_| job.hops < MAX_HOPS)
+        {
+            // As behind a proxy that hides a cluster.
+            self.is_sharded |= code == "CROSSSLOT";
             fail(&job, exchange, Failure::Redirected);
             (self.script_hash, self.next_check) = (String::new(), Instant::now());
             let rest = self.node.push(

@@ -8,10 +8,10 @@ use super::ledger::Shape;
 pub(super) const SCRIPT: &str = include_str!("exchange.lua");
 
 /// For how long after asking for it an instance may spend a lease.
-pub(super) const TERM: Duration = Duration::from_secs(10);
+pub(super) const TERM: Duration = Duration::from_secs(30);
 
 /// For how long the server keeps a lease open. The rest is for a slow clock, and for the last report.
-const SERVERS_TERM: Duration = Duration::from_secs(15);
+const SERVERS_TERM: Duration = Duration::from_secs(40);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Order {
@@ -38,6 +38,8 @@ pub(super) struct Receipt {
 #[derive(Default)]
 pub(super) struct Request {
     pub(super) limit: u32,
+    /// What the instance has had booked, in case the server has lost that.
+    pub(super) own: Option<(Receipt, u32)>,
     /// The lease that is handed in, of which so much was `spent`.
     pub(super) old_lease: u64,
     pub(super) spent: u32,
@@ -63,15 +65,17 @@ impl Request {
         }
     }
 
-    pub(super) fn command(
-        &self,
-        script_hash: &str,
-        key: &[u8],
-        shape: &Shape,
-        has_ttl: bool,
-    ) -> Cmd {
+    /// The script's argument for a ledger of this `shape`.
+    pub(super) fn packed(&self, shape: &Shape, has_ttl: bool) -> Vec<u8> {
         // As doubles in one string, which the script reads much quicker than arguments.
         let double = |number: u64| (number as f64).to_le_bytes();
+        let (receipt, own) = self.own.unwrap_or((
+            Receipt {
+                leaves: 0,
+                epoch: 0,
+            },
+            0,
+        ));
         let numbers = [
             shape.length.as_micros(),
             shape.buckets.into(),
@@ -79,6 +83,9 @@ impl Request {
             shape.old_bucket.as_micros(),
             self.limit.into(),
             SERVERS_TERM.as_micros(),
+            receipt.epoch,
+            own.into(),
+            receipt.leaves,
             self.spent.into(),
             self.kept.into(),
             self.want.into(),
@@ -86,27 +93,35 @@ impl Request {
             self.owed.into(),
         ];
         let leases = [self.old_lease, self.new_lease].map(u64::to_le_bytes);
-        let flags = [self.order as u8, has_ttl.into()];
-        let fixed = [
-            numbers.map(double).as_flattened(),
-            leases.as_flattened(),
-            &flags,
-        ]
-        .concat();
-        let asks = Vec::from_iter(self.asks.iter().flat_map(|weight| weight.to_le_bytes()));
+        let mut bytes = [numbers.map(double).as_flattened(), leases.as_flattened()].concat();
+        bytes.extend([self.order as u8, has_ttl.into()]);
+        bytes.extend((self.asks.len() as u16).to_le_bytes());
+        bytes.extend(self.asks.iter().flat_map(|weight| weight.to_le_bytes()));
         let refunds = self
             .refunds
             .iter()
             .flat_map(|&(it, weight)| [it.leaves, it.epoch, weight.into()]);
-        let refunds = Vec::from_iter(refunds.flat_map(double));
+        bytes.extend(refunds.flat_map(double));
+        bytes
+    }
+}
 
-        let mut command = redis::cmd("EVALSHA");
-        command
-            .arg((script_hash, 1, key))
-            .arg(fixed)
-            .arg(asks)
-            .arg(refunds);
-        command
+/// Runs the script once for these keys, each with its [packed](Request::packed) request.
+pub(super) fn command(script_hash: &str, requests: &[(&[u8], Vec<u8>)]) -> Cmd {
+    let mut command = redis::cmd("EVALSHA");
+    command.arg(script_hash).arg(requests.len());
+    requests.iter().for_each(|(key, _)| _ = command.arg(key));
+    requests
+        .iter()
+        .for_each(|(_, request)| _ = command.arg(request));
+    command
+}
+
+/// The script's `reply`, as one for each of so many keys. An error is that of them all.
+pub(super) fn split(reply: Value, keys: usize) -> Vec<Value> {
+    match reply {
+        Value::Array(replies) if replies.len() == keys => replies,
+        other => vec![other; keys],
     }
 }
 

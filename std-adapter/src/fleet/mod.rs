@@ -144,7 +144,7 @@ impl Fleet {
 
     /// How soon to try a server again that has failed: 50 ms by default, and from 1 ms to a minute.
     ///
-    /// Round trips are also at least a fiftieth of this apart. So a longer interval costs a busy server
+    /// Round trips are also at least a 25th of this apart. So a longer interval costs a busy server
     /// less, and has calls wait longer.
     pub fn interval(mut self, interval: impl Into<Duration>) -> Self {
         self.interval = clamp(interval.into());

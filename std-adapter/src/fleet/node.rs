@@ -127,7 +127,7 @@ impl Node {
             let gathered = match queue.jobs.len() {
                 0 => next_check,
                 BATCH.. => last_trip,
-                _ => last_trip + interval / if queue.is_urgent { 50 } else { 10 },
+                _ => last_trip + interval / if queue.is_urgent { 25 } else { 5 },
             };
             let now = Instant::now();
             if queue.is_closed {

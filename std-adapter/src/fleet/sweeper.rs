@@ -7,7 +7,7 @@ use redis::Value;
 use super::{
     FleetError,
     contact::Contact,
-    exchange::{Order, Request, needed_until},
+    exchange::{Order, Request, command, needed_until},
     ledger::Shape,
 };
 use crate::store::Key;
@@ -15,8 +15,8 @@ use crate::store::Key;
 /// How many of the server's keys one step looks at.
 const STEP: usize = 200;
 
-/// A step is due after so many new ledgers, so that sweeping outpaces their making.
-const NEW_PER_STEP: usize = STEP / 3;
+/// A step is due after so many new ledgers. One that finds a quarter to delete is followed by another.
+const NEW_PER_STEP: usize = 4 * STEP;
 
 /// And after this time, so that they go also when no new ones come.
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
@@ -66,7 +66,10 @@ impl Sweeper {
         let is_over = |ledger: &Value| matches!(ledger, Value::BulkString(it) if needed_until(it).is_some_and(|time| time <= clock));
         // The script looks again, as a call may have come since.
         let sweep = |(key, _): (&Vec<u8>, _)| {
-            Request::of(Order::Sweep).command(script_hash, key, &Shape::NONE, false)
+            command(
+                script_hash,
+                &[(key, Request::of(Order::Sweep).packed(&Shape::NONE, false))],
+            )
         };
         let sweeps = Vec::from_iter(
             keys.iter()
@@ -75,7 +78,7 @@ impl Sweeper {
                 .map(sweep),
         );
         if sweeps.len() > keys.len() / 4 {
-            self.next_step = Instant::now() + Duration::from_millis(100);
+            self.next_step = Instant::now() + Duration::from_millis(10);
         }
         contact.run(&sweeps).map(drop)
     }

@@ -11,7 +11,7 @@ use self::redis_server::RedisServer;
 use super::{
     Fleet, Ledgers,
     account::{Account, Exchange, Failure},
-    exchange::{Answer, Order, Request, SCRIPT},
+    exchange::{Answer, Order, Request, SCRIPT, command, split},
     ledger::Shape,
     question::{Question, Reply},
 };
@@ -32,7 +32,7 @@ struct Script {
 impl Script {
     fn start() -> Self {
         let server = RedisServer::start();
-        let script = SCRIPT.replace("redis.call('TIME')", "{0, ARGV[4]}");
+        let script = SCRIPT.replace("redis.call('TIME')", "{0, ARGV[2]}");
         Self {
             hash: server.run(&["SCRIPT", "LOAD", &script]),
             connection: server.connect().unwrap(),
@@ -52,14 +52,15 @@ impl Script {
     }
 
     fn run(&mut self, request: &Request, now: Instant) -> Answer {
-        let mut command = request.command(&self.hash, &self.key.to_le_bytes(), &self.shape, false);
-        Answer::parse(
-            command
-                .arg(now.as_micros())
-                .query(&mut self.connection)
-                .unwrap(),
-        )
-        .unwrap()
+        let mut command = command(
+            &self.hash,
+            &[(&self.key.to_le_bytes(), request.packed(&self.shape, false))],
+        );
+        let reply = command
+            .arg(now.as_micros())
+            .query(&mut self.connection)
+            .unwrap();
+        Answer::parse(split(reply, 1).remove(0)).unwrap()
     }
 
     fn ask(&mut self, limit: u32, weight: u32, now: Instant) -> Answer {

@@ -75,9 +75,14 @@ fn ledgers_that_count_no_more_go_away_and_others_stay() {
         let keys: Vec<String> = server.run(&["KEYS", "*:1d/2:*"]);
         keys.iter().filter(|key| key.starts_with(start)).count()
     };
+    let others = count("shop");
+    assert!(others > 10);
     eventually("new instances have swept them out", || {
         drop(start("s[ho]p*"));
         (count("s[ho]p*") == 10).then_some(())
     });
-    assert_eq!((count("shop"), remaining(&start("s[ho]p*"), "0")), (300, 4));
+    assert_eq!(
+        (count("shop"), remaining(&start("s[ho]p*"), "0")),
+        (others, 4)
+    );
 }

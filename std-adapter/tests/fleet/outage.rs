@@ -13,16 +13,16 @@ fn is_unreachable(status: &FleetStatus) -> bool {
 }
 
 #[test]
-fn a_killed_server_means_the_local_limit_and_a_restarted_one_learns_what_passed_meanwhile() {
+fn a_killed_server_means_the_local_limit_and_a_restarted_one_learns_the_count() {
     let mut server = RedisServer::start();
     let engine = engine(&server, daily(100, 30));
-    (0..3).for_each(|_| engine.enter("r").unwrap().finish());
+    (0..10).for_each(|_| engine.enter("r").unwrap().finish());
     server.kill();
     wait_for(&engine, is_unreachable);
-    assert_eq!(drain_r(&engine), 27);
+    assert_eq!(drain_r(&engine), 20);
     server.restart();
     wait_for(&engine, is_shared);
-    assert_eq!(drain_r(&engine), 73);
+    assert_eq!(drain_r(&engine), 70);
 }
 
 #[test]
@@ -99,11 +99,7 @@ fn keys_have_the_local_limit_while_the_server_is_away_and_are_booked_when_it_is_
     let reset = engine.rule("daily").reset(&[("tenant", "old")]);
     assert_eq!(reset, Err(leapstat_std::ControlError::Unreachable));
     server.restart();
-    // The server has started empty, and is told only of what passed while it was away.
-    assert_eq!(
-        ["old", "new"].map(|name| remaining(&engine, name)),
-        [98, 95]
-    );
+    assert_eq!(["old", "new"].map(|name| remaining(&engine, name)), [95; 2]);
     assert_eq!(drain_as(&engine, "new"), 95);
 }
 

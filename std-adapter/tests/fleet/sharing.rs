@@ -233,3 +233,20 @@ fn a_short_windows_ledger_has_a_time_to_live() {
         .finish();
     assert!((1..=122).contains(&server.run::<i64>(&["TTL", "leapstat:v1:1m/2:1:r:"])));
 }
+
+#[tokio::test]
+async fn a_key_that_holds_something_else_spoils_no_other_in_its_round_trip() {
+    let server = RedisServer::start();
+    server.run::<()>(&["SET", "leapstat:v1:1d/2:1:a:", "not a ledger"]);
+    let engine = engine_of(
+        fleet(&server.url()),
+        ["a", "b", "c"].map(|name| Rule::new(name, daily(5, 1))),
+    );
+    let passes = async |name| engine.call(name).enter_async().await.is_ok();
+    let passed = futures_util::future::join_all(["a", "a", "b", "b", "c", "c"].map(passes)).await;
+    assert_eq!(
+        (passed[0] != passed[1], &passed[2..]),
+        (true, &[true; 4][..])
+    );
+    assert_eq!(engine.fleet_status(), FleetStatus::Shared);
+}

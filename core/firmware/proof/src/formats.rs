@@ -38,6 +38,8 @@ type NotData<'a, G> = (
         MonthlyLimit,
         ResumableClock<()>,
         detached::Meter,
+        detached::Warming<()>,
+        detached::Watched<'a, ()>,
     ),
     (Inbound<()>, TrafficLimit<()>, WithLimit<'a, ()>),
     (Permit<'a, ()>, Admission<G>, Entry<G>, Waiting<G>),

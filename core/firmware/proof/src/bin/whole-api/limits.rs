@@ -48,7 +48,7 @@ pub fn call_all() {
     adjust(&paced);
 
     apart(|| Breaker::<(), 2>::try_with_observer(any(POLICY), ()));
-    call_each!(&BREAKER; try_acquire(now()), state(), legacy(), inherit(0, now()));
+    call_each!(&BREAKER; try_acquire(now()), state());
     check(&BREAKER);
     check(&WATCHED_BREAKER);
     any(&()).on_change(any(BreakerState::Open), any(BreakerState::Open));
@@ -62,10 +62,16 @@ pub fn call_all() {
     call_each!(unknown::<Permit<'_, Breaker>>(); succeed(now()), fail(now()), cancel());
 
     call_each!(Pace::per_second(0); delay_of(0));
-    detached(&PerMonth(0));
-    detached(&Meter::new(&any(Rate::per_second(0))));
-    detached(&Pace::per_second(0));
-    detached(&Places(0));
+    apart(|| PerMonth::length_at(now()));
+    scaled(&PerMonth(0));
+    scaled(&Meter::new(&any(Rate::per_second(0))));
+    scaled(&Pace::per_second(0));
+    scaled(&Places(0));
+    scaled(unknown::<&Warming<Meter>>());
+    scaled(unknown::<&Warming<Pace>>());
+    let watched = Watched(&POLICY, ());
+    call_each!(&watched; state(&WORDS), is_calm(&WORDS));
+    detached(&watched);
 }
 
 /// Apart from the rest, as it has a budget of its own for stack.
@@ -74,17 +80,23 @@ pub fn call_adaptive() {
     let adaptive = AdaptiveLimit::between(any(0), any(0));
     call_each!(&adaptive; try_acquire(now()), limit(), in_use());
     check(&adaptive);
-    detached(unknown::<&Bounds>());
+    scaled(unknown::<&Bounds>());
+}
+
+fn scaled(settings: &impl Scaled) {
+    call_each!(settings; whole(&WORDS), scaled_to(0));
+    detached(settings);
 }
 
 fn detached(settings: &impl Detached) {
     let (words, call) = (&WORDS[..], &call());
     call_each!(
         settings;
-        words(), reset(words), peek(words, call), acquire(words, call), is_idle(words, now()),
+        words(), peek(words, call), acquire(words, call), idle_from(words),
         notify(words, unknown(), call, unknown()), release(words, unknown(), call, unknown()),
         available(words, now()), refill(words, now()), save(words, unknown()),
-        restore(words, unknown()),
+        restore(words, unknown()), history(words, now(), &mut |weight, time| keep((weight, time))),
+        assume(words, 0, now()),
     );
 }
 

@@ -7,7 +7,7 @@ use leapstat::{
 };
 use proof::{apart, unknown};
 
-use crate::{call_each, limits::BREAKER, span};
+use crate::{call_each, now, span};
 
 static CLOCK: ResumableClock<ManualClock> = ResumableClock::new(ManualClock::new());
 
@@ -26,9 +26,7 @@ pub fn call_all() {
         reset(), save(&CLOCK, unknown()), restore(unknown(), &CLOCK, span()),
     );
 
-    apart(|| Writer::for_engine(unknown(), &CLOCK, |writer| writer.put(unknown())));
-    call_each!(unknown::<&mut Writer<'_>>(); now(), put_bytes(unknown()), put_part(unknown::<fn(&mut Writer<'_>)>()));
-    apart(|| Reader::for_engine(unknown()));
-    call_each!(&mut unknown::<Reader>(); rest(), over(unknown()), saved_at(), get(), get_bytes(), get_part());
-    call_each!(&BREAKER; save_without_counts(unknown()), restore_without_counts(unknown()));
+    apart(|| Writer::bare(unknown(), now(), |writer| writer.put(unknown())));
+    apart(|| Reader::bare(unknown(), unknown(), now()));
+    call_each!(&mut unknown::<Reader>(); saved_at(), get(), get_bytes(0));
 }

@@ -1,5 +1,5 @@
 use leapstat::{Duration, Window, limit::*};
-use proof::{any, keep};
+use proof::{any, apart, keep};
 
 use crate::{call, call_each, now, span};
 
@@ -46,6 +46,7 @@ pub fn call_all() {
         arriving(now()), weighing(0), prioritized(), inbound(), remote(), within(span()),
         arrival(), weight(), max_wait(), is_prioritized(), is_inbound(), is_remote(),
     );
+    apart(|| Wait::borrowed(span()));
     call_each!(Wait::queued(span()); duration(), is_borrowed(), and(Wait::NONE));
     keep(Exit::failure(now(), now()));
     keep(Exit::unjudged(now(), now()));

@@ -36,12 +36,9 @@ pub fn call_all() {
     apart(|| observer.on_wait(&call(), unknown()));
     apart(|| observer.on_pass(&call(), unknown(), now()));
     apart(|| observer.on_exit(&call(), unknown(), unknown()));
-    apart(|| record::<()>(observer, &call(), unknown()));
 
     apart(|| Entry::try_new(any(slot), call()));
-    apart(|| Entry::resumed(any(slot), call(), unknown(), unknown(), now()));
     apart(|| Admission::try_new(any(slot), call()));
-    apart(|| Admission::of(Entry::admitted(any(slot), call(), unknown(), unknown())));
 
     call_each!(unknown::<&mut Entry<&Guarded>>(); settle(0));
     let entry = unknown::<Entry<&Guarded>>;

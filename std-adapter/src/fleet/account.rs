@@ -29,6 +29,9 @@ const REFUSAL_STANDS: Duration = Duration::SECOND;
 /// The most questions in one exchange, and the most refunds that are kept apart for one.
 const MAX_ITEMS: usize = 256;
 
+/// The most questions that wait for an exchange. Nothing else bounds those of a shadow rule.
+const MAX_QUESTIONS: usize = 64 * MAX_ITEMS;
+
 pub(super) struct Account {
     pub(super) key: Box<str>,
     pub(super) shape: Shape,
@@ -51,6 +54,7 @@ pub(super) struct Books {
     questions: VecDeque<Arc<Question>>,
     alone: u32,
     owed: u32,
+    owed_since: Instant,
     refunds: Vec<(Receipt, u32)>,
     /// No lease is asked for by itself before this time, as the server has had none to give.
     next_bid: Instant,
@@ -202,7 +206,10 @@ impl Books {
     }
 
     pub(super) fn ask(&mut self, question: Arc<Question>) {
-        self.questions.push_back(question);
+        match self.questions.len() {
+            ..MAX_QUESTIONS => self.questions.push_back(question),
+            _ => _ = question.answer(Reply::Silence),
+        }
     }
 
     /// Notes weight that was admitted without the server. Only `most` of that can be in one window.
@@ -215,9 +222,14 @@ impl Books {
     }
 
     pub(super) fn charge(&mut self, weight: u32, limit: u32, now: Instant, shape: &Shape) {
-        if self.spend(weight, limit, now, shape).is_none() {
-            self.owed = self.owed.saturating_add(weight);
+        if self.spend(weight, limit, now, shape).is_some() {
+            return;
         }
+        // Otherwise all that is charged in a long outage would come back as one debt.
+        if self.owed == 0 || now - self.owed_since > shape.window {
+            (self.owed, self.owed_since) = (0, now);
+        }
+        self.owed = self.owed.saturating_add(weight);
     }
 
     pub(super) fn refund(&mut self, receipt: Receipt, weight: u32) {
@@ -360,6 +372,7 @@ impl Books {
         answer: &Answer,
         now: Instant,
         soon: Duration,
+        shape: &Shape,
     ) -> Vec<Waker> {
         let Exchange {
             request,
@@ -421,7 +434,21 @@ impl Books {
             }
             wakers.extend(waker);
         }
+        wakers.extend(iter::from_fn(|| self.answer_from_lease(now, shape)).flatten());
         wakers
+    }
+
+    /// Serves the first question if the lease covers it. Otherwise the calls that come during each exchange
+    /// would have the new lease handed in at once, and a key that is busy enough could never use one.
+    fn answer_from_lease(&mut self, now: Instant, shape: &Shape) -> Option<Option<Waker>> {
+        let first = self.questions.front().filter(|it| it.weight > 0)?.clone();
+        let share = self.spend(first.weight, first.limit, now, shape)?;
+        self.questions.pop_front();
+        let (is_wanted, waker) = first.answer(Reply::Granted(share.receipt));
+        if !is_wanted {
+            self.refund_share(share, first.weight);
+        }
+        Some(waker)
     }
 
     fn note_booked(&mut self, request: &Request, answer: &Answer) {

@@ -260,7 +260,7 @@ impl Courier {
         }
         self.clock = answer.clock;
         let (now, mut books) = (hub.clock.now(), account.books());
-        let wakers = books.finish(exchange, &answer, now, hub.fleet.interval);
+        let wakers = books.finish(exchange, &answer, now, hub.fleet.interval, &account.shape);
         hub.attend(account, books, now);
         wakers.into_iter().for_each(Waker::wake);
     }

@@ -55,15 +55,21 @@ end
 local function book(weight, leaves)
   if weight <= 0 or leaves <= now then return end
   used, is_changed = used + weight, true
-  if #tallies > 0 then
-    local last_leaves, last = unpack(TALLY, tallies, #tallies - TALLY_SIZE + 1)
-    local is_near = buckets == 0 and last + weight <= limit / TALLY_PART and leaves < opened + length / TALLY_PART
-    if is_near or leaves <= last_leaves or #tallies >= MAX_TALLIES * TALLY_SIZE then
-      tallies = tallies:sub(1, -TALLY_SIZE - 1) .. pack(TALLY, max(leaves, last_leaves), last + weight)
-      return
-    end
+  -- It goes before any debt.
+  local cut, before_leaves, before = #tallies, nil, nil
+  while cut > 0 do
+    before_leaves, before = unpack(TALLY, tallies, cut - TALLY_SIZE + 1)
+    if before_leaves <= leaves then break end
+    cut = cut - TALLY_SIZE
   end
-  tallies, opened = tallies .. pack(TALLY, leaves, weight), leaves
+  local is_near = cut > 0 and buckets == 0 and before + weight <= limit / TALLY_PART
+    and leaves < opened + length / TALLY_PART
+  if is_near or cut > 0 and (leaves == before_leaves or #tallies >= MAX_TALLIES * TALLY_SIZE) then
+    tallies = tallies:sub(1, cut - TALLY_SIZE) .. pack(TALLY, leaves, before + weight) .. tallies:sub(cut + 1)
+  else
+    tallies = tallies:sub(1, cut) .. pack(TALLY, leaves, weight) .. tallies:sub(cut + 1)
+    opened = min(leaves, now + length + margin)
+  end
 end
 
 -- The time until at most `goal` is booked, or 0 if that is so now.

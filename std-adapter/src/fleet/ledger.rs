@@ -17,6 +17,7 @@ const LONGEST_WITH_TTL: Duration = Duration::from_secs(60);
 /// A window, as the script takes it.
 #[derive(Clone, Copy, Debug, Hash)]
 pub(super) struct Shape {
+    pub(super) window: Duration,
     /// Of a bucket, or without any of the window. Zero is a calendar month.
     pub(super) length: Duration,
     /// Zero if the limit holds in any span.
@@ -31,6 +32,7 @@ pub(super) struct Shape {
 impl Shape {
     /// For the exchanges that count nothing.
     pub(super) const NONE: Self = Self {
+        window: Duration::SECOND,
         length: Duration::SECOND,
         buckets: 0,
         margin: Duration::ZERO,
@@ -49,6 +51,7 @@ impl Shape {
             false => (rate.length(), 0),
         };
         Self {
+            window: rate.length(),
             length,
             buckets,
             margin: timeout.min(Duration::from_micros(rate.length().as_micros() / 50)),

@@ -135,7 +135,7 @@ fn simulate(
                 );
             }
             Event::Returns(exchange, Some(answer)) if !is_lost => {
-                drop(books.finish(exchange, &answer, now, Duration::from_millis(50)));
+                drop(books.finish(exchange, &answer, now, Duration::from_millis(50), &shape));
             }
             Event::Returns(exchange, _) => drop(books.fail(exchange, Failure::Lost)),
             Event::Round if now < calls[calls.len() - 1] => {
@@ -301,4 +301,53 @@ fn a_clock_that_is_set_back_carries_on() {
         script.ask(2, 2, back + MINUTE + Duration::SECOND).grants,
         [true]
     );
+}
+
+#[test]
+fn a_small_debt_keeps_later_calls_in_the_window_no_longer() {
+    let (mut script, limit) = (Script::start(), 100);
+    script.open(FleetRate::new(Rate::per_minute(limit), 0));
+    script.run(
+        &Request {
+            limit,
+            owed: 101,
+            ..Request::default()
+        },
+        START - Duration::from_secs(59),
+    );
+    for second in 2..200 {
+        let answer = script.ask(limit, 1, START + Duration::from_secs(second));
+        assert!(answer.used <= 64, "{} after {second} s", answer.used);
+    }
+}
+
+#[test]
+fn charges_from_a_long_outage_do_not_come_back_as_a_debt() {
+    let mut script = Script::start();
+    script.open(FleetRate::new(Rate::per_minute(1_000), 0));
+    let account = Account::new("".into(), script.shape);
+    let at = |second| START + Duration::from_secs(second);
+    (0..1_200).for_each(|second| account.books().charge(8, 1_000, at(second), &script.shape));
+    assert!((8..=8 * 61).contains(&account.books().begin(at(1_200)).request.owed));
+}
+
+#[test]
+fn a_key_with_a_call_in_every_round_trip_gets_onto_its_lease() {
+    let (mut script, limit) = (Script::start(), 100_000);
+    script.open(FleetRate::new(Rate::per_minute(limit), 0));
+    let (account, shape) = (Account::new("".into(), script.shape), script.shape);
+    let mut books = account.books();
+    let ask = |books: &mut super::account::Books| {
+        let question = Question::new(1, limit, Order::None, None);
+        books.note_call(1, limit, START);
+        books.ask(question.clone());
+        question
+    };
+    (0..5).for_each(|_| drop(ask(&mut books)));
+    let exchange = books.begin(START);
+    let latecomer = ask(&mut books);
+    let answer = script.run(&exchange.request, START);
+    books.finish(exchange, &answer, START, Duration::ZERO, &shape);
+    assert!(matches!(latecomer.withdraw(), Reply::Granted(_)));
+    assert!(books.covers(1, limit, START) && !books.is_due(START));
 }

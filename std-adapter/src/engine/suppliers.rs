@@ -12,23 +12,26 @@ use crate::sync::lock;
 
 #[derive(Default)]
 pub(crate) struct Suppliers {
-    /// For each key, how many layers have it.
-    layers: Mutex<HashMap<Box<str>, isize>>,
+    /// For each set of keys, how many layers have it.
+    layers: Mutex<HashMap<Vec<Box<str>>, isize>>,
     /// Counts the changes. Relaxed: the lock orders what it announces.
     version: AtomicU32,
 }
 
 impl Suppliers {
     /// Counts one layer in or out.
-    pub(crate) fn count<'a>(&self, keys: impl Iterator<Item = &'a str>, change: isize) {
+    pub(crate) fn count(&self, keys: &[Box<str>], change: isize) {
         let mut layers = lock(&self.layers);
-        keys.for_each(|key| *layers.entry(key.into()).or_default() += change);
+        *layers.entry(keys.to_vec()).or_default() += change;
         layers.retain(|_, count| *count > 0);
         self.version.fetch_add(1, Relaxed);
     }
 
-    pub(crate) fn has(&self, key: &str) -> bool {
-        lock(&self.layers).contains_key(key)
+    /// Whether one layer has all of `keys`.
+    pub(crate) fn has(&self, keys: &[&str]) -> bool {
+        let has_all =
+            |own: &Vec<Box<str>>| keys.iter().all(|key| own.iter().any(|it| **it == **key));
+        lock(&self.layers).keys().any(has_all)
     }
 
     #[inline]

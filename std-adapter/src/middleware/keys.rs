@@ -17,20 +17,34 @@ use crate::{admission::Plan, http_keys};
 /// A user's function that finds a name in a request.
 pub(super) type NameHook<R> = Arc<dyn Fn(&R) -> Option<Cow<'_, str>> + Send + Sync>;
 
-/// A function that has given no value for so many requests is taken to be misplaced.
+/// What has not happened for so many requests is taken never to happen.
 const MISSES_UNTIL_TOLD: u32 = 100;
 
-/// A user's function for one key, and what has come of it.
+/// How often something has not happened, or [`u32::MAX`] once it has. Relaxed: only a warning depends on it.
+#[derive(Default)]
+pub(super) struct Misses(AtomicU32);
+
+impl Misses {
+    /// Returns `true` once, when it seems that there will never be a hit.
+    #[inline]
+    pub(super) fn note(&self, is_hit: bool) -> bool {
+        let count = |misses: u32| match is_hit {
+            true => (misses < u32::MAX).then_some(u32::MAX),
+            false => (misses < MISSES_UNTIL_TOLD).then(|| misses + 1),
+        };
+        self.0.fetch_update(Relaxed, Relaxed, count) == Ok(MISSES_UNTIL_TOLD - 1) && !is_hit
+    }
+}
+
+/// A user's function for one key, and how often it has given nothing.
 pub(super) struct Source<R> {
     hook: NameHook<R>,
-    /// How often it has given nothing, or [`u32::MAX`] once it has given something. Relaxed: only a
-    /// warning depends on it.
-    misses: AtomicU32,
+    misses: Misses,
 }
 
 impl<R> Source<R> {
     pub(super) fn new(hook: NameHook<R>) -> Arc<Self> {
-        let misses = AtomicU32::new(0);
+        let misses = Misses::default();
         Arc::new(Self { hook, misses })
     }
 
@@ -42,20 +56,14 @@ impl<R> Source<R> {
         on_barren: impl FnOnce(),
     ) -> Option<Cow<'a, str>> {
         let value = (self.hook)(request).filter(|value| !value.is_empty());
-        let count = |misses: u32| match value {
-            Some(_) => (misses < u32::MAX).then_some(u32::MAX),
-            None => (misses < MISSES_UNTIL_TOLD).then(|| misses + 1),
-        };
-        if self.misses.fetch_update(Relaxed, Relaxed, count) == Ok(MISSES_UNTIL_TOLD - 1)
-            && value.is_none()
-        {
+        if self.misses.note(value.is_some()) {
             on_barren();
         }
         value
     }
 
     pub(super) fn is_barren(&self) -> bool {
-        self.misses.load(Relaxed) < u32::MAX
+        self.misses.0.load(Relaxed) < u32::MAX
     }
 }
 

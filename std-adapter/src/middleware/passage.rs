@@ -1,9 +1,11 @@
 //! What the layers that a request has passed leave for those within, so that no rule charges it twice.
 
+use std::sync::Arc;
+
 use http::Extensions;
 use smallvec::SmallVec;
 
-use super::account::Subject;
+use super::{account::Subject, settings::Settings, survey::Survey};
 use crate::{
     Engine, Entry,
     admission::{Facts, Plan, StateId},
@@ -17,6 +19,9 @@ pub(super) struct Passage {
     engine: usize,
     resource: u64,
     charged: SmallVec<[(StateId, Key); 2]>,
+    has_weight: bool,
+    /// The layer's, if it leaves rules to others. An inner layer notes there that it has come.
+    survey: Option<Arc<Survey>>,
 }
 
 /// Among a request's extensions, the outermost first.
@@ -24,7 +29,7 @@ pub(super) struct Passage {
 struct Passages(SmallVec<[Passage; 1]>);
 
 fn address(engine: &Engine) -> usize {
-    std::sync::Arc::as_ptr(&engine.0).addr()
+    Arc::as_ptr(&engine.0).addr()
 }
 
 fn fingerprint(resource: &str) -> u64 {
@@ -32,11 +37,19 @@ fn fingerprint(resource: &str) -> u64 {
 }
 
 impl Passage {
-    pub(super) fn new(engine: &Engine, resource: &str, entry: &mut Entry<'_>) -> Self {
+    pub(super) fn new(
+        settings: &Settings,
+        plan: &Plan,
+        subject: Subject<'_>,
+        entry: &mut Entry<'_>,
+    ) -> Self {
+        let survey = || settings.presence().survey(settings, plan).clone();
         Self {
-            engine: address(engine),
-            resource: fingerprint(resource),
+            engine: address(&settings.engine),
+            resource: fingerprint(subject.resource),
             charged: entry.holds().1.states().collect(),
+            has_weight: settings.weight.is_some(),
+            survey: (!subject.spared.is_empty()).then(survey),
         }
     }
 
@@ -48,6 +61,7 @@ impl Passage {
 /// What the outer layers of the same engine have done with a request.
 pub(super) struct Outer {
     pub(super) has_same_resource: bool,
+    pub(super) has_weight: bool,
     /// The positions of the steps under which they have charged the same keys.
     pub(super) charged: Vec<u32>,
 }
@@ -64,6 +78,12 @@ impl Outer {
         let passages = extensions.get::<Passages>()?.0.iter();
         let passages = passages.filter(|passage| passage.engine == address(engine));
         passages.clone().next()?;
+        for survey in passages
+            .clone()
+            .filter_map(|passage| passage.survey.as_ref())
+        {
+            survey.unescorted.note(true);
+        }
         let Subject {
             resource,
             origin,
@@ -91,6 +111,7 @@ impl Outer {
             has_same_resource: passages
                 .clone()
                 .any(|it| it.resource == fingerprint(resource)),
+            has_weight: passages.clone().any(|it| it.has_weight),
             charged: steps.into_vec(),
         })
     }

@@ -16,8 +16,9 @@ type SharedCall = Arc<Mutex<Entry<'static>>>;
 /// A clone can move into a streamed body, or into the task that feeds one. The call lasts until all
 /// is settled or all clones are dropped, so a client cannot escape the charge by hanging up.
 #[derive(Clone, Debug, Default)]
-pub struct Settlement(Arc<Mutex<Option<Unsettled>>>);
+pub struct Settlement(Arc<Mutex<Vec<Unsettled>>>);
 
+/// The call that one layer has made of a request.
 #[derive(Debug)]
 struct Unsettled {
     call: SharedCall,
@@ -32,10 +33,11 @@ impl Settlement {
     ///
     /// If the handler should stop, as the quota is used up.
     pub fn add(&self, amount: &str, more: u32) -> Result<(), Refusal> {
-        let unsettled = lock(&self.0);
-        unsettled
-            .as_ref()
-            .map_or(Ok(()), |it| lock(&it.call).add(amount, more))
+        let mut result = Ok(());
+        for unsettled in lock(&self.0).iter() {
+            result = result.and(lock(&unsettled.call).add(amount, more));
+        }
+        result
     }
 
     /// See [`Entry::settle_amount`].
@@ -48,14 +50,14 @@ impl Settlement {
         self.close(None, |entry| entry.settle(weight));
     }
 
-    fn close(&self, estimate: Option<&str>, settle: impl FnOnce(&mut Entry<'static>)) {
-        let settled = lock(&self.0).take_if(|unsettled| {
+    fn close(&self, estimate: Option<&str>, settle: impl Fn(&mut Entry<'static>)) {
+        let settled = Vec::from_iter(lock(&self.0).extract_if(.., |unsettled| {
             settle(&mut lock(&unsettled.call));
             unsettled
                 .estimates
                 .retain(|other| other.as_deref() != estimate);
             unsettled.estimates.is_empty()
-        });
+        }));
         // Outside the lock, as the end of a call can run a user's code.
         drop(settled);
     }
@@ -132,10 +134,9 @@ impl Running {
         self.shared.clone()
     }
 
-    /// For a call with these `estimates`.
-    pub(super) fn settlement(&mut self, estimates: Vec<Option<Arc<str>>>) -> Settlement {
-        let unsettled = self.share().map(|call| Unsettled { call, estimates });
-        Settlement(Arc::new(Mutex::new(unsettled)))
+    /// Lets `settlement` correct these `estimates`.
+    pub(super) fn settle_by(&mut self, settlement: &Settlement, estimates: Vec<Option<Arc<str>>>) {
+        lock(&settlement.0).extend(self.share().map(|call| Unsettled { call, estimates }));
     }
 
     pub(super) fn offer_to(&mut self, open: &mut OpenCall) {

@@ -211,6 +211,9 @@ impl Settings {
         let survey = self.presence().survey(self, &plan);
         let on_barren = |key: &str| self.tell_barren(&plan, key);
         let chosen = self.resource.as_ref().and_then(|name| name(request));
+        if let Some(chosen) = &chosen {
+            survey.note_chosen(self, chosen);
+        }
         let origin =
             (self.origin.as_ref()).and_then(|source| source.value(request, || on_barren(ORIGIN)));
         let estimates = self
@@ -230,13 +233,17 @@ impl Settings {
             if !self.is_server() {
                 return work(&plan, subject, call.remote());
             }
-            let Some(Outer {
-                has_same_resource,
-                mut charged,
-            }) = Outer::of(&request.extensions, &self.engine, &plan, subject)
-            else {
+            let Some(outer) = Outer::of(&request.extensions, &self.engine, &plan, subject) else {
+                if !subject.spared.is_empty() {
+                    self.check_unescorted(&plan, &survey, subject.resource);
+                }
                 return work(&plan, subject, call);
             };
+            survey.unescorted.note(true);
+            let mut charged = outer.charged;
+            if self.weight.is_some() && !outer.has_weight {
+                self.check_weights(&plan, &charged);
+            }
             charged.extend(subject.spared);
             let subject = Subject {
                 spared: &charged,
@@ -245,7 +252,7 @@ impl Settings {
             work(
                 &plan,
                 subject,
-                call.sparing(&charged).nested(has_same_resource),
+                call.sparing(&charged).nested(outer.has_same_resource),
             )
         })
     }
@@ -261,7 +268,7 @@ impl Settings {
         let account = (self.quota_headers).map(|headers| Account::new(subject, plan, headers));
         match answer {
             Ok(mut entry) => {
-                let passage = Passage::new(&self.engine, subject.resource, &mut entry);
+                let passage = Passage::new(self, plan, subject, &mut entry);
                 Ok(((entry, passage), account))
             }
             Err(refusal) => Err(self.refuse(request, plan, refusal, account)),
@@ -284,7 +291,12 @@ impl Settings {
         if self.can_settle || !self.amounts.is_empty() {
             let amounts = self.amounts.iter().map(|amount| Some(amount.name.clone()));
             let estimates = amounts.chain(self.can_settle.then_some(None)).collect();
-            request.extensions.insert(running.settlement(estimates));
+            running.settle_by(
+                request
+                    .extensions
+                    .get_or_insert_default::<super::Settlement>(),
+                estimates,
+            );
         }
         running.is_tunnel = request.method == Method::CONNECT;
         if self.is_server() && (running.is_tunnel || request.headers.contains_key(UPGRADE)) {

@@ -1,17 +1,22 @@
 //! What a layer works out once about the rules in force: their routes, and the keys that they need.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use arc_swap::{ArcSwap, Guard};
 use foldhash::{HashMap, HashSet};
 
-use super::{settings::Settings, warnings::consequence};
+use super::{
+    keys::Misses,
+    settings::Settings,
+    warnings::{consequence, warning_of},
+};
 use crate::{
     Engine,
     admission::{Plan, Step},
     routes::Routes,
     rules::{
-        self, ORIGIN, Origins, RESOURCE, WarningKind, advice_on_key, is_sent_by_client, route_shape,
+        self, ORIGIN, Origins, RESOURCE, Scope, Warning, WarningKind, advice_on_key,
+        is_sent_by_client, route_shape,
     },
 };
 
@@ -24,6 +29,10 @@ pub(super) struct Survey {
     by_shape: HashMap<String, Box<str>>,
     /// The positions of the steps that need a key which only another layer has.
     pub(super) left_to_others: Vec<u32>,
+    /// The requests that those steps were for, and that have met no other layer.
+    pub(super) unescorted: Misses,
+    /// What to tell if the layer's function ever chooses a resource of this name.
+    if_chosen: HashMap<Box<str>, (Once, Vec<Warning>)>,
 }
 
 /// A layer that is in use. The engine knows of its keys until this drops.
@@ -41,11 +50,7 @@ impl Presence {
                 .filter(|_| settings.is_server())
                 .map(Box::from),
         );
-        settings
-            .engine
-            .0
-            .suppliers
-            .count(keys.iter().map(Box::as_ref), 1);
+        settings.engine.0.suppliers.count(&keys, 1);
         Self {
             engine: settings.engine.clone(),
             keys,
@@ -70,10 +75,7 @@ impl Presence {
 
 impl Drop for Presence {
     fn drop(&mut self) {
-        self.engine
-            .0
-            .suppliers
-            .count(self.keys.iter().map(Box::as_ref), -1);
+        self.engine.0.suppliers.count(&self.keys, -1);
     }
 }
 
@@ -106,41 +108,44 @@ impl Survey {
                 .filter(|it| it.kind() == WarningKind::UnlikelyRoute)
                 .for_each(|it| settings.warnings.tell(&it));
         }
-        for step in plan
-            .steps
-            .iter()
-            .filter(|step| settings.may_meet(&step.rule))
-        {
-            survey.check_keys(settings, step);
+        for step in &plan.steps {
+            match step.rule.scope() {
+                _ if settings.may_meet(&step.rule) => {
+                    let warnings = survey.check_keys(settings, step);
+                    warnings.iter().for_each(|it| settings.warnings.tell(it));
+                }
+                Scope::Resource(name) if settings.resource.is_some() => {
+                    let warnings = survey.check_keys(settings, step);
+                    if !warnings.is_empty() {
+                        let entry = survey.if_chosen.entry(name.as_str().into());
+                        entry
+                            .or_insert_with(|| (Once::new(), Vec::new()))
+                            .1
+                            .extend(warnings);
+                    }
+                }
+                _ => {}
+            }
         }
         survey
     }
 
-    fn check_keys(&mut self, settings: &Settings, step: &Step) {
-        let tell = |fault| {
-            settings
-                .warnings
-                .tell_of(step, WarningKind::MissingKey, fault);
-        };
-        let is_lacking = |key: &&str| {
-            *key != RESOURCE
-                && !is_sent_by_client(key)
-                && settings.own_keys().all(|own| own != *key)
-        };
-        let is_anothers = |key: &str| settings.is_server() && settings.engine.0.suppliers.has(key);
+    fn check_keys(&mut self, settings: &Settings, step: &Step) -> Vec<Warning> {
         let origin = (*step.rule.origins() != Origins::All).then_some(ORIGIN);
         let amount = step.rule.amount().map(amount_key);
-        let lacking = Vec::from_iter(
-            origin
-                .into_iter()
-                .chain(step.rule.keys())
-                .chain(amount.as_deref())
-                .filter(is_lacking),
-        );
-        if lacking.iter().any(|key| is_anothers(key)) {
-            return self.left_to_others.push(step.position);
+        let keys = origin
+            .into_iter()
+            .chain(step.rule.keys())
+            .chain(amount.as_deref());
+        let mut keys =
+            Vec::from_iter(keys.filter(|key| *key != RESOURCE && !is_sent_by_client(key)));
+        let is_anothers = settings.is_server() && settings.engine.0.suppliers.has(&keys);
+        keys.retain(|key| settings.own_keys().all(|own| own != *key));
+        if is_anothers && !keys.is_empty() {
+            self.left_to_others.push(step.position);
+            return Vec::new();
         }
-        for key in lacking {
+        let warn = |key: &str| {
             let cure = match step.rule.amount() {
                 Some(name) if amount.as_deref() == Some(key) => {
                     format!("give the layer `amount({name:?}, ..)`")
@@ -149,10 +154,18 @@ impl Survey {
                 _ => advice_on_key(key)
                     .unwrap_or_else(|| format!("give the layer `key({key:?}, ..)`")),
             };
-            tell(format!(
-                "needs {key:?}, which the layer cannot supply{}; {cure}",
-                consequence(step, key)
-            ));
+            let result = consequence(step, key);
+            let fault =
+                format_args!("needs {key:?}, which the layer cannot supply{result}; {cure}");
+            warning_of(step, WarningKind::MissingKey, fault)
+        };
+        keys.into_iter().map(warn).collect()
+    }
+
+    #[inline]
+    pub(super) fn note_chosen(&self, settings: &Settings, resource: &str) {
+        if let Some((once, warnings)) = self.if_chosen.get(resource) {
+            once.call_once_force(|_| warnings.iter().for_each(|it| settings.warnings.tell(it)));
         }
     }
 
@@ -163,11 +176,13 @@ impl Survey {
         route: Option<&'a str>,
         path: impl Fn() -> &'a str,
     ) -> Option<&'a str> {
-        let by_path = || {
+        let named = |path: &str| {
             self.routes
-                .of(path())
-                .or_else(|| self.routes.of(&crate::http_keys::path(path())))
+                .of(path)
+                .or_else(|| Some(self.templates.get(path)?))
         };
+        // As it was sent, which is how a router reads it; and else as a proxy or a file server would.
+        let by_path = || named(path()).or_else(|| named(&crate::http_keys::path(path())));
         match route {
             None => by_path(),
             Some(route) if self.templates.is_empty() || self.templates.contains(route) => {
@@ -179,11 +194,7 @@ impl Survey {
                     .then(alike)
                     .flatten();
                 // Such a route hands many others on, as to a proxy.
-                let within = || {
-                    route.contains("{*").then(|| {
-                        by_path().or_else(|| self.templates.get(path()).map(Box::as_ref))
-                    })?
-                };
+                let within = || route.contains("{*").then(by_path)?;
                 alike.or_else(within).or(Some(route))
             }
         }

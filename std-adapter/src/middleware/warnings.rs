@@ -2,6 +2,7 @@
 
 use std::{
     collections::HashSet,
+    fmt::Display,
     io::{self, Write},
     sync::{Arc, Mutex},
 };
@@ -9,14 +10,15 @@ use std::{
 use http::StatusCode;
 use leapstat::{Refusal, limit::Retry};
 
-use super::{keys::Source, running::Running, settings::Settings};
+use super::{keys::Source, running::Running, settings::Settings, survey::Survey};
 use crate::{
     admission::{Plan, Step, Tally},
     rules::{Counts, Missing, ORIGIN, Origins, Policy, Rule, Scope, Warning, WarningKind},
     sync::lock,
 };
 
-const MAX_CHECKED_REFUSALS: u64 = 100;
+/// Only a rule's first calls are checked, so that a flood stays cheap.
+const MAX_CHECKED_CALLS: u64 = 1_000;
 
 /// So many are remembered. Rules that change for ever then repeat theirs, and take no more memory.
 const MAX_TOLD: usize = 1_000;
@@ -52,15 +54,15 @@ impl Warnings {
         }
     }
 
-    /// `fault` goes on from the rule as its subject.
-    pub(super) fn tell_of(&self, step: &Step, kind: WarningKind, fault: impl std::fmt::Display) {
-        let (index, rule) = (step.position as usize, &step.rule);
-        self.tell(&Warning::new(
-            kind,
-            index,
-            format!("rule {} ({rule}) {fault}", index + 1),
-        ));
+    fn tell_of(&self, step: &Step, kind: WarningKind, fault: impl Display) {
+        self.tell(&warning_of(step, kind, fault));
     }
+}
+
+/// `fault` goes on from the rule as its subject.
+pub(super) fn warning_of(step: &Step, kind: WarningKind, fault: impl Display) -> Warning {
+    let (index, rule) = (step.position as usize, &step.rule);
+    Warning::new(kind, index, format!("rule {} ({rule}) {fault}", index + 1))
 }
 
 /// What becomes of requests that lack `key`, to follow a clause.
@@ -106,9 +108,41 @@ impl Settings {
         }
     }
 
+    /// Tells of the rules that it leaves to another layer, if its requests seem never to meet one.
+    #[cold]
+    pub(super) fn check_unescorted(&self, plan: &Plan, survey: &Survey, resource: &str) {
+        let left = survey
+            .left_to_others
+            .iter()
+            .map(|&position| &plan.steps[position as usize]);
+        let mut left = left
+            .filter(|step| !matches!(step.rule.scope(), Scope::Resource(name) if name != resource))
+            .peekable();
+        if left.peek().is_some() && survey.unescorted.note(false) {
+            let fault = "limits no request of this layer, as only another layer has its keys, and they \
+                         have not passed that one; give this layer the same keys";
+            left.for_each(|step| self.warnings.tell_of(step, WarningKind::MissingKey, fault));
+        }
+    }
+
+    /// Tells of the rules that an outer layer without weights has `charged`, though this one has them.
+    #[cold]
+    pub(super) fn check_weights(&self, plan: &Plan, charged: &[u32]) {
+        let charged = charged
+            .iter()
+            .map(|&position| &plan.steps[position as usize]);
+        let is_weighed =
+            |rule: &Rule| *rule.counts() == Counts::Weight && rule.policy().period().is_some();
+        let is_new = |step: &Step| step.state.score.get(Tally::Judged) <= MAX_CHECKED_CALLS;
+        for step in charged.filter(|step| is_weighed(&step.rule) && is_new(step)) {
+            let fault = "counts each request as 1, as an outer layer has charged it first; give the weight \
+                         or the estimate to that layer, or use an `amount`";
+            self.warnings.tell_of(step, WarningKind::MissingKey, fault);
+        }
+    }
+
     pub(super) fn check_refusal(&self, plan: &Plan, step: &Step, refusal: Refusal) {
-        // Only a rule's first refusals, so that a flood of them stays cheap.
-        if step.state.score.get(Tally::Refused) > MAX_CHECKED_REFUSALS {
+        if step.state.score.get(Tally::Refused) > MAX_CHECKED_CALLS {
             return;
         }
         for key in &step.parts {

@@ -340,3 +340,89 @@ async fn a_wait_of_a_month_fits_in_grpcs_pushback() {
         i32::MAX.to_string()
     );
 }
+
+#[tokio::test]
+async fn a_rule_that_is_left_to_a_layer_which_requests_never_pass_is_reported() {
+    let (rig, told) = (Rig::new([daily(1).for_each_origin()]), Told::default());
+    let other = Router::new()
+        .route("/other", on_get(async || "ok"))
+        .layer(from_header(LimitLayer::axum(&rig)));
+    let app = users().layer(told.by(LimitLayer::axum(&rig))).merge(other);
+    served(&app, 200, any_user).await;
+    told.assert_once(WarningKind::MissingKey, "only another layer has its keys");
+
+    let told = Told::default();
+    let app = users()
+        .layer(from_header(LimitLayer::axum(&rig)))
+        .layer(told.by(LimitLayer::axum(&rig)));
+    assert_eq!(served(&app, 200, any_user).await, 1);
+    told.assert_nothing();
+}
+
+#[tokio::test]
+async fn a_rule_whose_keys_two_layers_have_between_them_is_reported() {
+    let (rig, told) = (
+        Rig::new([daily(2).for_each_origin().per("tenant")]),
+        Told::default(),
+    );
+    let app = (users().layer(by_tenant(LimitLayer::axum(&rig)).on_warning(|_| ())))
+        .layer(told.by(from_header(LimitLayer::axum(&rig))));
+    assert!(served(&app, 9, |_| get_with("/users/1", &[("x-user", "a")])).await <= 2);
+    told.assert_once(WarningKind::MissingKey, r#"needs "tenant""#);
+}
+
+#[tokio::test]
+async fn a_key_that_a_chosen_resource_needs_is_reported() {
+    let rule = |name| Rule::new(name, Rate::per_day(1)).per("tenant");
+    let (rig, told) = (Rig::new([rule("api"), rule("bank")]), Told::default());
+    let app = users().layer(told.by(LimitLayer::axum(&rig).resource(|_| Some("api".into()))));
+    served(&app, 3, any_user).await;
+    told.assert_once(WarningKind::MissingKey, r#"rule 1 ("api""#);
+}
+
+#[tokio::test]
+async fn a_weight_that_an_outer_layer_overrules_is_reported() {
+    let (rig, told) = (Rig::new([daily(1_000)]), Told::default());
+    let app = users()
+        .layer(told.by(LimitLayer::axum(&rig).weight(|_| 400)))
+        .layer(LimitLayer::axum(&rig));
+    served(&app, 3, any_user).await;
+    told.assert_once(
+        WarningKind::MissingKey,
+        "an outer layer has charged it first",
+    );
+}
+
+#[tokio::test]
+async fn a_handler_settles_the_amounts_of_both_layers_and_a_refused_request_pays_none() {
+    let amount = |name: &str| {
+        daily(1_000)
+            .counting(Counts::Amount(name.into()))
+            .named(name)
+    };
+    let rig = Rig::new([amount("tokens"), amount("images"), daily(1).per("tenant")]);
+    let handler = async |Extension(settlement): Extension<leapstat_std::middleware::Settlement>| {
+        settlement.settle_amount("tokens", 300);
+        settlement.settle_amount("images", 2);
+    };
+    let app = (Router::new().route("/users/{id}", on_get(handler)))
+        .layer(
+            LimitLayer::axum(&rig)
+                .key("tenant", |_| Some("a".into()))
+                .amount("images", |_| 1),
+        )
+        .layer(LimitLayer::axum(&rig).amount("tokens", |_| 100));
+    assert_eq!(served(&app, 5, any_user).await, 1);
+    let left = |name| rig.rule(name).quota(&[]).unwrap().remaining();
+    assert_eq!(["tokens", "images"].map(left), [700, 998]);
+}
+
+#[tokio::test]
+async fn another_spelling_of_a_path_meets_its_rule() {
+    let rig = Rig::new([Rule::new("/login", Rate::per_day(1))]);
+    let app = Router::new()
+        .fallback(async || "ok")
+        .layer(LimitLayer::inbound(&rig));
+    let spellings = ["/login", "/%6cogin", "//login", "/x/../login"];
+    assert_eq!(served(&app, 4, |number| get(spellings[number])).await, 1);
+}

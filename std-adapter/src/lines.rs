@@ -30,7 +30,7 @@ pub(crate) const STALL: Duration = Duration::from_millis(100);
 pub(crate) struct LineId(pub(crate) u64);
 
 /// A call's position in every line that it joins.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Ticket(u64);
 
 impl Ticket {
@@ -123,6 +123,8 @@ struct Open<'a> {
     line: &'a mut Line,
     calls: &'a mut Calls,
     wakers: &'a mut Wakers,
+    /// To be dropped once the lock is released, as that can drop a task that is in another line.
+    spent: &'a mut Wakers,
 }
 
 impl Open<'_> {
@@ -147,7 +149,10 @@ impl Open<'_> {
             .insert((self.id, ticket), (weight, waker.clone()));
         self.line.weights[ticket.class()] += u64::from(weight);
         match old {
-            Some((weight, _)) => self.line.weights[ticket.class()] -= u64::from(weight),
+            Some((weight, waker)) => {
+                self.line.weights[ticket.class()] -= u64::from(weight);
+                self.spent.push(waker);
+            }
             None => self.line.length += 1,
         }
     }
@@ -225,7 +230,8 @@ impl Lines {
         now: Instant,
         work: impl FnOnce(&mut Open<'_>) -> R,
     ) -> R {
-        let (mut shard, mut wakers) = (lock(&self.shards[id.0 as usize % SHARDS]), Wakers::new());
+        let (mut wakers, mut spent) = (Wakers::new(), Wakers::new());
+        let mut shard = lock(&self.shards[id.0 as usize % SHARDS]);
         let Shard { lines, calls } = &mut *shard;
         let line = lines.entry(id).or_insert_with(|| Line {
             length: 0,
@@ -242,6 +248,7 @@ impl Lines {
             line,
             calls,
             wakers: &mut wakers,
+            spent: &mut spent,
         });
         if line.length != length {
             let growth = line.length.wrapping_sub(length);
@@ -295,7 +302,7 @@ impl Lines {
             }
             // Only in case the last stalls too. The further back and the longer the wait, the less often.
             let stalls = (ticket.0 - first.0).min(open.line.length.into()) + 1;
-            let pause = STALL.as_micros() * stalls + 3 * (now - open.line.formed).as_micros();
+            let pause = STALL.as_micros() * stalls + 7 * (now - open.line.formed).as_micros();
             let later = now + Duration::from_micros(pause);
             Standing::Behind(
                 later.max(Some(overdue).filter(|&it| it < Instant::MAX).unwrap_or(now)),
@@ -320,7 +327,8 @@ impl Lines {
     pub(crate) fn leave(&self, line: LineRef<'_>, ticket: Ticket, time: Instant, now: Instant) {
         self.open(line, now, |open| {
             let (was_first, was_last) = (open.first() == Some(ticket), open.last() == Some(ticket));
-            open.remove(ticket);
+            let waker = open.remove(ticket);
+            open.spent.extend(waker);
             if was_last {
                 open.line.watched_until = Instant::MAX;
                 open.keep_watched();
@@ -342,21 +350,38 @@ impl Lines {
         }
     }
 
-    /// Every call that is in a line, once for each.
-    pub(crate) fn all(&self) -> Vec<(Ticket, Waker)> {
-        let calls_of = |shard| {
-            let call = |(&(_, ticket), (_, waker)): (&(_, _), &(_, Waker))| (ticket, waker.clone());
-            Vec::from_iter(lock::<Shard>(shard).calls.iter().map(call))
-        };
-        self.shards.iter().flat_map(calls_of).collect()
+    /// Every call that is in a line which `is_wanted`, once for each.
+    fn calls(&self, is_wanted: impl Fn(LineId) -> bool) -> Vec<(Ticket, Waker)> {
+        let mut all = Vec::new();
+        for shard in self.shards.iter().map(lock) {
+            let calls = shard.calls.iter().filter(|((id, _), _)| is_wanted(*id));
+            all.extend(calls.map(|(&(_, ticket), (_, waker))| (ticket, waker.clone())));
+        }
+        all
     }
 
-    /// Puts `calls` in a line without their knowing.
-    pub(crate) fn gather(&self, line: LineRef<'_>, calls: &[(Ticket, Waker)], now: Instant) {
+    pub(crate) fn wake_all(&self) {
+        self.calls(|_| true)
+            .into_iter()
+            .for_each(|(_, waker)| waker.wake());
+    }
+
+    /// Puts the calls of all other lines in `line` too, without their knowing. Each must leave it after
+    /// its own, if its crowd then has any.
+    pub(crate) fn gather(&self, line: LineRef<'_>, now: Instant) {
+        let calls = self.calls(|id| id != line.0);
         self.open(line, now, |open| {
             calls
                 .iter()
                 .for_each(|(ticket, waker)| open.insert(*ticket, 0, waker));
         });
+        // One that has left meanwhile may have found that crowd empty.
+        let staying = HashMap::from_iter(self.calls(|id| id != line.0));
+        for (ticket, _) in calls
+            .iter()
+            .filter(|(ticket, _)| !staying.contains_key(ticket))
+        {
+            self.leave(line, *ticket, Instant::ZERO, now);
+        }
     }
 }

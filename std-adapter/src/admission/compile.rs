@@ -60,7 +60,9 @@ impl Runtime {
         }
         for step in old.steps.iter().chain(&plan.steps) {
             if let Location::Keyed(table, column) = &step.state.location {
-                let user = plan.step_with(step.state.id, step.position);
+                let user = plan
+                    .step_with(step.state.id, step.position)
+                    .filter(|it| it.state.id == step.state.id);
                 table.assign(*column, user.map(|step| &step.limiter));
             }
         }
@@ -93,13 +95,8 @@ impl Runtime {
                 Some((table, column)) => Location::Keyed(tables[table].clone(), column),
                 None => Location::Single((0..limiter.words()).map(|_| Word::new(0)).collect()),
             };
-            let score = || {
-                predecessor
-                    .map(|state| state.score.clone())
-                    .unwrap_or_default()
-            };
             let state = kept.map_or_else(
-                || RuleState::new(location(), score()),
+                || RuleState::new(location(), predecessor),
                 |step| step.state.clone(),
             );
             let watches = watches(rule);

@@ -30,6 +30,8 @@ pub(super) struct Taken {
     pub(super) call: Call,
     pub(super) hold: Hold,
     pub(super) used: Use,
+    /// A reload has carried its charge over into another window, where it cannot be told from others'.
+    pub(super) is_carried_over: bool,
     /// For a breaker, where its resource and its [owner](Applied::owner) are among the `names`.
     names: [Range<u16>; 2],
 }
@@ -82,7 +84,20 @@ impl Holds {
                 ..Facts::default()
             };
             if let Some(mut rule) = runtime.apply_key(step, taken.key, &facts, now) {
-                rule.limit = taken.limit;
+                if step.state.id == taken.state {
+                    rule.limit = taken.limit;
+                } else if matches!(taken.hold, Hold::Breaker(_)) {
+                    continue;
+                } else {
+                    (taken.state, taken.hold, taken.is_carried_over) =
+                        (step.state.id, Hold::Nothing, true);
+                    taken.limit = rule.limit;
+                    let _ = step.limiter.acquire(
+                        &rule.state(),
+                        &Call::at(now).weighing(0),
+                        &mut taken.hold,
+                    );
+                }
                 visit(&rule, taken);
             }
         }
@@ -100,6 +115,7 @@ impl Holds {
             call: rule.present(call),
             hold: Hold::Nothing,
             used: Use::Unknown,
+            is_carried_over: false,
             names: [0..0, 0..0],
         });
         let Taken { call, hold, .. } = self.taken.last_mut().expect("it has been pushed");
@@ -226,8 +242,10 @@ impl Holds {
         };
         let is_success =
             !is_rejected && matches!(outcome, Outcome::Finished(exit) if exit.is_success());
-        let is_failure =
-            is_rejected || matches!(outcome, Outcome::Finished(exit) if exit.is_failure());
+        let is_dismissed = outcome == Outcome::Abandoned(None);
+        let is_failure = is_rejected
+            || is_dismissed
+            || matches!(outcome, Outcome::Finished(exit) if exit.is_failure());
         let is_in_vain = is_failure
             && self
                 .taken

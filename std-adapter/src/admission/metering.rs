@@ -3,7 +3,7 @@
 use leapstat::{Call, Clock, Duration, Instant, Refusal, limit::Notice};
 
 use super::{Applied, Holds, Runtime, Step, holds::Taken};
-use crate::rules::Counts;
+use crate::rules::{Counts, Policy};
 
 /// What a call has said of one amount, besides its estimate.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -32,7 +32,9 @@ impl Taken {
             Use::SoFar(used) => used.max(estimate),
             Use::Settled => return,
         };
-        if total != charged {
+        // Once the call has left the window, its row may have gone, and a new one would not know its hold.
+        let has_left = || matches!(rule.step.rule.policy(), Policy::Rate(rate) if now >= self.call.arrival() + rate.length());
+        if total > charged || (total < charged && !self.is_carried_over && !has_left()) {
             // A limiter knows the estimate alone, and counts the difference to that.
             let notice = Notice::Settled(total.saturating_sub(charged - estimate), now);
             (rule.step.limiter).notify(&rule.state(), &mut self.hold, &self.call, notice);

@@ -170,7 +170,13 @@ impl Plan {
             by_state: steps
                 .iter()
                 .zip(0..)
-                .map(|(step, at)| (step.state.id, at))
+                .flat_map(|(step, at)| {
+                    step.state
+                        .forebears
+                        .iter()
+                        .chain([&step.state.id])
+                        .map(move |&id| (id, at))
+                })
                 .collect(),
             steps,
         }

@@ -80,14 +80,10 @@ impl Runtime {
 
     /// Puts `plan` in force. The calls that are waiting meet it one by one, in the order of their tickets.
     pub(super) fn publish(&self, plan: Arc<Plan>, now: Instant) {
-        self.lines
-            .gather(self.reload_line(), &self.lines.all(), now);
+        self.lines.gather(self.reload_line(), now);
         self.plan.store(plan);
-        // A call that joins a line after this list is made sees the new plan by itself.
-        self.lines
-            .all()
-            .into_iter()
-            .for_each(|(_, waker)| waker.wake());
+        // A call that joins a line after this sees the new plan by itself.
+        self.lines.wake_all();
     }
 
     #[inline(always)]
@@ -155,7 +151,7 @@ pub(super) fn key_shapes() -> KeyShapes {
 fn pause_step(key: Option<&str>) -> Step {
     let (limiter, mut table) = (Arc::new(Pause), Columns::new());
     table.push(limiter.clone(), None);
-    let state = RuleState::new(Location::Keyed(Arc::new(table), 0), Arc::default());
+    let state = RuleState::new(Location::Keyed(Arc::new(table), 0), None);
     let rule = Rule::by_default(Rate::per_second(0)).counting(Counts::Calls);
     let rule = key
         .into_iter()

@@ -1,6 +1,6 @@
 //! Where a rule keeps its counts, which outlast the plan that it is in.
 
-use std::{ops::Range, sync::Arc};
+use std::{iter, ops::Range, sync::Arc};
 
 use arc_swap::ArcSwapOption;
 use leapstat::{Instant, limit::detached::Word};
@@ -12,6 +12,9 @@ use crate::{
     store::{Key, MAX_WORDS, Past, QuotaId, Table, Trace},
 };
 
+/// No call lasts through more changes of one rule's window.
+const MAX_FOREBEARS: usize = 8;
+
 /// Tells one rule's state from every other that the engine has had.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct StateId(pub(super) u64);
@@ -20,6 +23,8 @@ pub(crate) struct StateId(pub(super) u64);
 #[derive(Clone)]
 pub(crate) struct RuleState {
     pub(crate) id: StateId,
+    /// The last few states whose counts it has taken over. Calls in flight may know only those.
+    pub(super) forebears: Vec<StateId>,
     pub(crate) location: Location,
     /// The calls that wait for the rule.
     pub(crate) crowd: Arc<Crowd>,
@@ -27,12 +32,19 @@ pub(crate) struct RuleState {
 }
 
 impl RuleState {
-    pub(super) fn new(location: Location, score: Arc<Score>) -> Self {
+    pub(super) fn new(location: Location, predecessor: Option<&Self>) -> Self {
+        let line = |it: &Self| {
+            iter::once(it.id)
+                .chain(it.forebears.clone())
+                .take(MAX_FOREBEARS)
+                .collect()
+        };
         Self {
             id: StateId(Key::random().0),
+            forebears: predecessor.map(line).unwrap_or_default(),
             location,
             crowd: Crowd::new(),
-            score,
+            score: predecessor.map(|it| it.score.clone()).unwrap_or_default(),
         }
     }
 }
@@ -170,6 +182,7 @@ impl Table for Columns {
              },
              quota,
              words| {
+                let mut inherited = 0;
                 if let Some((table, column)) = predecessor
                     && let Some(old) = &*table.columns[*column].user.load()
                     && let Some(old_row) = past.row(table)
@@ -180,8 +193,16 @@ impl Table for Columns {
                         table.column(*column, old_row.words),
                         now,
                     );
-                } else if let Some(trace) = past.trace(quota, now) {
-                    limiter.assume(words, trace.weight, trace.time);
+                    limiter.history(words, now, &mut |weight, _| {
+                        inherited = weight.saturating_add(inherited);
+                    });
+                }
+                // With both, the key has had a new row already, and lost it.
+                if let Some(trace) = past
+                    .trace(quota, now)
+                    .filter(|trace| trace.weight > inherited)
+                {
+                    limiter.assume(words, trace.weight - inherited, trace.time);
                 }
             },
         );

@@ -109,6 +109,15 @@ impl<T: Table> TablePages<T> {
     }
 }
 
+/// How many of the rows that are not idle a sweep displaces.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Squeeze {
+    Not,
+    /// All but the quarter that are worth most.
+    ToQuarter,
+    Wholly,
+}
+
 /// A row that is in use, as a sweep has found it.
 struct Occupant<'a> {
     row: Row<'a>,
@@ -168,11 +177,17 @@ impl<T: Table> Pages<T> {
                 .iter()
                 .filter(|(_, pages)| may_sweep && pages.due() <= now);
             if let Some((&salt, _)) = due.min_by_key(urgency) {
-                self.sweep(index, salt, now, false);
+                self.sweep(index, salt, now, Squeeze::Not);
             } else if is_full {
                 let size = |(_, pages): &(_, &TablePages<T>)| pages.sweep_order.len();
                 let (&largest, _) = self.tables.iter().max_by_key(size)?;
-                self.sweep(index, largest, now, true);
+                // The largest may have rows that cannot go, or no more than its last page.
+                let is_last_resort = attempt + 2 == 2 * last_sweeps;
+                match self.tables.contains_key(&table.salt()) {
+                    _ if !is_last_resort => self.sweep(index, largest, now, Squeeze::ToQuarter),
+                    true => self.sweep(index, table.salt(), now, Squeeze::ToQuarter),
+                    false => self.sweep(index, largest, now, Squeeze::Wholly),
+                }
             } else {
                 self.add_page(index, table, now);
             }
@@ -202,9 +217,8 @@ impl<T: Table> Pages<T> {
         own.push(index, page, now + GRACE);
     }
 
-    /// Evicts the idle rows of the page that a table has swept longest ago. If it `squeezes`, then also
-    /// all but the quarter of the others that are worth most. The page is freed if the rest can move out.
-    fn sweep(&mut self, index: &Index, salt: Key, now: Instant, squeezes: bool) {
+    /// Evicts the idle rows of the page that a table has swept longest ago. The page is freed if the rest can move out.
+    fn sweep(&mut self, index: &Index, salt: Key, now: Instant, squeeze: Squeeze) {
         let mut own = self.tables.remove(&salt).expect("the table has pages");
         let (_, page) = own.sweep_order.pop_front().expect("the table has pages");
         own.vacancies.retain(|&(other, _)| other != page);
@@ -228,10 +242,13 @@ impl<T: Table> Pages<T> {
             self.forgotten_until = self.forgotten_until.max(idle_from.unwrap_or(Instant::ZERO));
             idle_from.is_none()
         });
-        if squeezes {
+        if squeeze != Squeeze::Not {
             let worth = |it: &Occupant<'_>| table.spent(it.row.words, now, &mut |_, _| {});
             staying.sort_by_cached_key(|it| (worth(it), it.idle_from));
-            let mut excess = staying.len().saturating_sub(PAGE_WORDS / width / 4);
+            let mut excess = staying.len();
+            if squeeze == Squeeze::ToQuarter {
+                excess = excess.saturating_sub(PAGE_WORDS / width / 4);
+            }
             staying.retain(|it| {
                 let is_displaced = excess > 0 && self.displace(index, &own, it, now);
                 excess -= usize::from(is_displaced);

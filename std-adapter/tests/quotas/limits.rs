@@ -236,3 +236,80 @@ fn an_estimate_of_nothing_needs_one_left() {
         assert_eq!(rig.passes(&[]), 0);
     }
 }
+
+fn tokens(rate: impl Into<Policy>) -> Rule {
+    Rule::new("r", rate)
+        .per("user")
+        .counting(Counts::Amount("tokens".into()))
+}
+
+#[test]
+fn a_refund_that_outlasts_its_row_takes_nothing_from_later_calls() {
+    let rig = Rig::new([tokens(Rate::per_minute(1_000))]);
+    let enter = |user: &str, estimate| {
+        let (keys, amounts) = ([("user", user)], [("tokens", estimate)]);
+        rig.call("r")
+            .keys(&keys)
+            .amounts(&amounts)
+            .owned()
+            .enter()
+            .unwrap()
+    };
+    let stream = enter("ann", 300);
+    rig.clock.advance(leapstat_std::Duration::from_secs(63));
+    // These sweep her idle row out.
+    (0..5_000).for_each(|user| enter(&user.to_string(), 1).finish());
+    enter("ann", 150).finish();
+    rig.clock.advance(leapstat_std::Duration::from_secs(7));
+    enter("ann", 150).finish();
+    stream.fail();
+    assert_eq!(
+        rig.call("r").keys(&[("user", "ann")]).quotas()[0].remaining(),
+        700
+    );
+}
+
+#[test]
+fn a_call_in_flight_is_still_charged_after_its_rule_has_changed_its_period() {
+    for later in [
+        Rate::per_hour(1_000).into(),
+        Policy::Monthly(1_000),
+        Rate::per_hour(1_000).with_burst(1_000).into(),
+    ] {
+        let rig = Rig::new([tokens(Rate::per_minute(1_000))]);
+        let call = rig
+            .call("r")
+            .keys(&[("user", "ann")])
+            .amounts(&[("tokens", 100)]);
+        let mut entry = call.clone().enter().unwrap();
+        rig.set_rules([tokens(Rate::per_day(1_000))]).unwrap();
+        rig.set_rules([tokens(later)]).unwrap();
+        assert!(entry.add("tokens", 400).is_ok());
+        assert_eq!(call.quotas()[0].remaining(), 600);
+        assert!(entry.add("tokens", 600).is_err());
+    }
+}
+
+#[test]
+fn more_rules_than_the_store_has_pages_all_keep_their_limits() {
+    let clock = std::sync::Arc::new(leapstat_std::ManualClock::new());
+    let engine = Engine::builder()
+        .clock(clock)
+        .max_origin_limiters(1_000)
+        .build();
+    let names = ["a", "b", "c", "d", "e", "f"];
+    engine
+        .set_rules(names.map(|name| Rule::new(name, Rate::per_day(3)).per("user")))
+        .unwrap();
+    for expected in [3, 0] {
+        for name in names {
+            for user in 0..20 {
+                assert_eq!(
+                    passes(engine.call(name).keys(&[("user", &user.to_string())])),
+                    expected,
+                    "{name}"
+                );
+            }
+        }
+    }
+}

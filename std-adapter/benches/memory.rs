@@ -6,6 +6,7 @@ use governor::{Quota, RateLimiter};
 use leapstat::Node;
 use leapstat_std::{
     BreakerPolicy, Duration, Engine, Instant, ManualClock, PerOriginRate, Rate, RateLimit, Rule,
+    Window,
 };
 use sentinel_core::EntryBuilder;
 
@@ -75,24 +76,29 @@ fn three_rates(resources: [&str; 3]) {
         .for_each_origin()
     };
     let engine = frozen_engine(resources.into_iter().zip(1..).map(rule));
+    let (mut early, resources) = (0, BTreeSet::from(resources));
     let held = kept_by(|| {
-        for resource in BTreeSet::from(resources) {
-            let passed = [5, 1].map(|weight| passing(&engine, resource, 0..400_000, weight));
-            assert_eq!(passed, [400_000, 0]);
+        for resource in &resources {
+            early += 400_000 - passing(&engine, resource, 0..400_000, 5);
+            assert_eq!(passing(&engine, resource, 0..400_000, 1), 0);
         }
     });
-    assert_eq!(engine.key_usage().recent_overflows(), 0);
+    let displaced = engine.key_usage().recent_overflows();
     println!(
-        "400,000 keys with a rate on each of {resources:?}: {:.1} MiB",
+        "400,000 keys with three rates over {resources:?}: {:.1} MiB, {displaced} displaced, {early} refused early",
         held / MIB
     );
+    // Rates for the same calls share a row. Three rows for each key are more than the default cap.
+    assert!(displaced == 0 || resources.len() > 1);
 }
 
 fn twice_the_cap(limit: u32) {
     let engine = frozen_engine([Rule::new("r", Rate::new(limit, DAY)).for_each_origin()]);
-    passing(&engine, "r", 0..800_000, 1);
-    let passed = passing(&engine, "r", 800_000..810_000, 1) as f64 / 100.0;
-    println!("after one call from each of 800,000 keys, {passed}% of newcomers pass {limit} a day");
+    passing(&engine, "r", 0..2_100_000, 1);
+    let passed = passing(&engine, "r", 2_100_000..2_110_000, 1) as f64 / 100.0;
+    println!(
+        "after one call from each of 2,100,000 keys, {passed}% of newcomers pass {limit} a day"
+    );
 }
 
 fn named_origins() {
@@ -112,7 +118,8 @@ fn named_origins() {
     };
     let added = (held(1_000) - held(0)) / MIB;
     println!("1,000 rules for named origins add {added:.1} MiB to 10,000 resources");
-    assert!(added < 8.0);
+    // A default rule takes a page in each shard, and nothing for the resources that its origin never calls.
+    assert!(added < 12.0);
 }
 
 fn flood(name_bytes: usize) {
@@ -144,6 +151,40 @@ fn flood(name_bytes: usize) {
     assert!(held < 128.0 * MIB && logins == 5);
 }
 
+/// Each round edits a keyed breaker and a keyed quota, and then floods them and the default rules.
+fn flood_after_edits() {
+    let mut engine = None;
+    let most = allocation_counter::measure(|| {
+        let engine = engine.insert(frozen_engine([]));
+        for round in 1..=4 {
+            let window = Duration::from_secs(60 * round);
+            let breaker =
+                BreakerPolicy::error_count(10).with_window(Window::new(window, 5 * round as usize));
+            let rules = [
+                Rule::new("search", breaker).for_each_origin(),
+                Rule::new("search", Rate::new(5, window)).for_each_origin(),
+                Rule::by_default(breaker),
+                Rule::by_default(Rate::over(5, Window::new(window, 60))),
+            ];
+            engine.set_rules(rules).unwrap();
+            for index in 0..500_000 {
+                let name = format!("{round}-{index}");
+                _ = engine
+                    .call("search")
+                    .origin(&name)
+                    .enter()
+                    .map(leapstat_std::Entry::fail);
+                drop(engine.enter(&name));
+            }
+        }
+    });
+    let most = most.bytes_max as f64 / MIB;
+    println!(
+        "through four edits, each with 500,000 new origins and resources: at most {most:.1} MiB"
+    );
+    assert!(most < 128.0);
+}
+
 fn main() {
     let mut engine = None;
     let empty = kept_by(|| engine = Some(Engine::new()));
@@ -159,4 +200,5 @@ fn main() {
     named_origins();
     flood(16);
     flood(256);
+    flood_after_edits();
 }

@@ -228,6 +228,7 @@ pub struct Exit {
     time: Instant,
     response_time: Duration,
     verdict: Verdict,
+    is_bounced: bool,
 }
 
 impl Exit {
@@ -238,6 +239,7 @@ impl Exit {
             time: end,
             response_time: end - start,
             verdict: Verdict::Success,
+            is_bounced: false,
         }
     }
 
@@ -257,6 +259,22 @@ impl Exit {
             verdict: Verdict::Unknown,
             ..Self::success(start, end)
         }
+    }
+
+    /// The same, for a call that its backend has turned away as too many, as by a 429 or a 503.
+    #[inline]
+    #[must_use]
+    pub const fn bounced(self) -> Self {
+        Self {
+            is_bounced: true,
+            ..self
+        }
+    }
+
+    /// Whether it was [bounced](Self::bounced).
+    #[inline]
+    pub const fn is_bounced(&self) -> bool {
+        self.is_bounced
     }
 
     /// When it ended.

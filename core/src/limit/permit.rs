@@ -42,6 +42,13 @@ impl<'a, C: Check> Permit<'a, C> {
         self.end(Outcome::Finished(Exit::failure(self.call.arrival(), now)));
     }
 
+    /// Reports that the work failed at `now`, as its backend [turned it away](Exit::bounced).
+    pub fn bounce(mut self, now: Instant) {
+        self.end(Outcome::Finished(
+            Exit::failure(self.call.arrival(), now).bounced(),
+        ));
+    }
+
     /// Gives back everything that it took, rate quota included, as the work was never started.
     pub fn cancel(mut self) {
         self.end(Outcome::Cancelled);

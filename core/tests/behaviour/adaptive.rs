@@ -1,111 +1,194 @@
 //! The adaptive limit, against backends whose calls all take the same time.
 
+use std::collections::BTreeMap;
+
 use leapstat::{
     AdaptiveLimit, Call, Check, Instant,
     limit::{Exit, Outcome, Permit},
 };
 
-use crate::{at, ms};
+use crate::at;
 
-type Calls<'a> = Vec<Permit<'a, AdaptiveLimit>>;
+type End = fn(Permit<'_, AdaptiveLimit>, Instant);
 
-fn fill(limit: &AdaptiveLimit, call: Call) -> Calls<'_> {
-    let admit = |_| Permit::try_new(limit, call).ok();
-    (0..2 * limit.limit() + 10).filter_map(admit).collect()
+const SUCCEED: End = |call, now| call.succeed(now);
+
+/// A pool of workers behind `limit`. Times are in microseconds.
+struct Pool<'a> {
+    limit: &'a AdaptiveLimit,
+    now: u64,
+    free_at: Vec<u64>,
+    /// By when they end, and then by when they came.
+    running: BTreeMap<(u64, usize), (Permit<'a, AdaptiveLimit>, End)>,
+    calls: usize,
 }
 
-/// Offers twice what fits, again and again. `time` is what a batch of so many calls takes, in ms.
-fn flood(
-    limit: &AdaptiveLimit,
-    now: &mut Instant,
-    batches: usize,
-    time: impl Fn(u64) -> u64,
-    end: impl Fn(Permit<'_, AdaptiveLimit>, Instant),
-) -> Vec<usize> {
-    let batch = |_| {
-        let calls = fill(limit, Call::at(*now));
-        let size = calls.len();
-        *now = *now + ms(time(size as u64));
-        calls.into_iter().for_each(|call| end(call, *now));
-        size
-    };
-    (0..batches).map(batch).collect()
-}
+impl<'a> Pool<'a> {
+    fn new(limit: &'a AdaptiveLimit, workers: usize) -> Self {
+        Self {
+            limit,
+            now: 0,
+            free_at: vec![0; workers],
+            running: BTreeMap::new(),
+            calls: 0,
+        }
+    }
 
-/// A backend that shares `workers` among its calls, each of which is `work` ms long.
-fn serve(limit: &AdaptiveLimit, now: &mut Instant, workers: u64, work: u64) -> usize {
-    let time = |calls: u64| work * calls.max(workers) / workers;
-    let mut sizes = flood(limit, now, 150, time, |call, now| call.succeed(now)).split_off(75);
-    sizes.sort_unstable();
-    sizes[sizes.len() / 2]
+    /// Offers a call after `gap`, and says whether it is admitted. It holds a worker for `work`, and ends
+    /// `delay` after that.
+    fn offer(&mut self, gap: u64, [work, delay]: [u64; 2], end: End) -> bool {
+        (self.now, self.calls) = (self.now + gap, self.calls + 1);
+        while let Some(call) = self
+            .running
+            .first_entry()
+            .filter(|call| call.key().0 <= self.now)
+        {
+            let ((time, _), (permit, end)) = call.remove_entry();
+            end(permit, Instant::from_micros(time));
+        }
+        let Ok(permit) = self.limit.try_acquire(Instant::from_micros(self.now)) else {
+            return false;
+        };
+        let worker = self.free_at.iter_mut().min().unwrap();
+        *worker = self.now.max(*worker) + work;
+        self.running
+            .insert((*worker + delay, self.calls), (permit, end));
+        true
+    }
+
+    /// Offers three times what so many workers can do in 200 calls each. Returns the usual limit in the end.
+    fn flood(&mut self, workers: usize, work: u64) -> usize {
+        self.free_at.resize(workers, 0);
+        let mut limits = Vec::from_iter((0..600 * workers).map(|_| {
+            self.offer(work / 3 / workers as u64, [work, 0], SUCCEED);
+            self.limit.limit() as usize
+        }))
+        .split_off(300 * workers);
+        limits.sort_unstable();
+        limits[limits.len() / 2]
+    }
+
+    /// How many of so many calls are refused. `call` gives each one's gap, work and delay.
+    fn refused(&mut self, calls: u64, call: impl Fn(u64) -> [u64; 3]) -> usize {
+        let calls = (0..calls).map(call);
+        calls
+            .filter(|&[gap, work, delay]| !self.offer(gap, [work, delay], SUCCEED))
+            .count()
+    }
 }
 
 #[test]
 fn it_follows_the_backend_up_and_down_but_not_its_speed() {
-    let (limit, mut now) = (AdaptiveLimit::new(), at(0));
+    let limit = AdaptiveLimit::new();
+    let mut pool = Pool::new(&limit, 8);
     for (workers, work) in [(8, 100), (200, 100), (200, 400), (30, 400), (30, 50)] {
-        let usual = serve(&limit, &mut now, workers, work) as u64;
+        let usual = pool.flood(workers, work * 1_000);
         assert!(
             (workers..2 * workers).contains(&usual),
             "{usual} for {workers} workers at {work} ms"
         );
     }
-    assert_eq!(limit.in_use(), 0);
+}
+
+#[test]
+fn a_healthy_backend_is_hardly_refused_a_call() {
+    type Pattern = fn(u64) -> [u64; 3];
+    let patterns: [(&str, Pattern); 5] = [
+        ("batches", |call| {
+            [
+                if call % 25 == 0 { 1_000_000 } else { 0 },
+                20_000 + call % 21 * 1_000,
+                0,
+            ]
+        }),
+        ("a slow route", |call| {
+            [
+                5_000,
+                5_000,
+                if call > 5_000 && call % 5 == 0 {
+                    1_000_000
+                } else {
+                    0
+                },
+            ]
+        }),
+        ("a slower dependency", |call| {
+            [2_000, 5_000, if call > 5_000 { 250_000 } else { 5_000 }]
+        }),
+        ("a surge", |call| {
+            [if call < 1_000 { 12_000 } else { 100 }, 12_000, 0]
+        }),
+        ("a cold start", |_| [1_000, 200_000, 0]),
+    ];
+    for (name, call) in patterns {
+        let refused = Pool::new(&AdaptiveLimit::new(), 250).refused(30_000, call);
+        assert!(refused < 300, "{refused} in {name}");
+    }
+}
+
+#[test]
+fn it_lets_go_when_the_overload_is_over() {
+    let limit = AdaptiveLimit::new();
+    let mut pool = Pool::new(&limit, 8);
+    pool.flood(8, 10_000);
+    assert_eq!(pool.refused(1_000, |_| [5_000, 10_000, 0]), 0);
+    assert_eq!(limit.limit(), u32::MAX);
 }
 
 #[test]
 fn it_stays_between_its_floor_and_ceiling() {
-    let (limit, mut now) = (AdaptiveLimit::between(30, 50), at(0));
-    assert_eq!(limit.limit(), 30);
-    assert_eq!(serve(&limit, &mut now, 500, 100), 50);
-    assert_eq!(fill(&limit, Call::at(now).prioritized()).len(), 50);
-    assert_eq!(serve(&limit, &mut now, 3, 100), 30);
-    assert!(AdaptiveLimit::between(5, 0).try_acquire(now).is_err());
+    let limit = AdaptiveLimit::between(30, 50);
+    let mut pool = Pool::new(&limit, 3);
+    assert_eq!(
+        [500, 3].map(|workers| pool.flood(workers, 100_000)),
+        [50, 30]
+    );
+    let call = Call::at(Instant::from_micros(pool.now)).prioritized();
+    let held = Vec::from_iter((0..100).filter_map(|_| Permit::try_new(&limit, call).ok()));
+    // Prioritized calls have room above the limit.
+    assert_eq!(held.len() + pool.running.len(), 45);
+    assert!(AdaptiveLimit::between(5, 0).try_acquire(at(0)).is_err());
 }
 
 #[test]
 fn calls_that_time_out_or_are_dropped_lower_it_and_a_success_revives_it() {
-    let ends: [fn(Permit<'_, AdaptiveLimit>, Instant); 2] =
-        [|call, now| call.fail(now), |call, _| drop(call)];
+    let ends: [End; 2] = [|call, now| call.fail(now), |call, _| drop(call)];
     for end in ends {
-        let (limit, mut now) = (AdaptiveLimit::new(), at(0));
-        serve(&limit, &mut now, 50, 100);
-        flood(&limit, &mut now, 400, |_| 300, end);
+        let limit = AdaptiveLimit::new();
+        let mut pool = Pool::new(&limit, 50);
+        pool.flood(50, 100_000);
+        (0..120_000).for_each(|_| _ = pool.offer(1_000, [0, 300_000], end));
         assert_eq!(limit.limit(), 1);
-        assert!(serve(&limit, &mut now, 50, 100) >= 50);
+        assert!(pool.flood(50, 100_000) >= 50);
     }
 }
 
 #[test]
 fn quick_failures_do_not_raise_it() {
-    let (limit, mut now) = (AdaptiveLimit::new(), at(0));
-    serve(&limit, &mut now, 50, 100);
-    let sizes = flood(&limit, &mut now, 500, |_| 1, |call, now| call.fail(now));
-    assert!(sizes[1..].is_sorted_by(|a, b| a >= b));
+    let limit = AdaptiveLimit::new();
+    let mut pool = Pool::new(&limit, 50);
+    pool.flood(50, 100_000);
+    let mut limits = (0..20_000).map(|_| {
+        pool.offer(100, [0, 1_000], |call, now| call.fail(now));
+        limit.limit()
+    });
+    assert!(limits.by_ref().skip(3_000).is_sorted_by(|a, b| a >= b));
 }
 
 #[test]
 fn a_hang_lowers_it_and_the_few_calls_let_through_find_the_recovery() {
-    let (limit, mut now) = (AdaptiveLimit::new(), at(0));
-    serve(&limit, &mut now, 50, 100);
-    let mut hung = fill(&limit, Call::at(now));
-    let at_first = hung.len();
-    for _ in 0..600 {
-        now = now + ms(100);
-        hung.extend(limit.try_acquire(now));
-    }
-    assert_eq!(limit.limit(), 1);
-    assert!((1..12).contains(&(hung.len() - at_first)), "{}", hung.len());
-    // The hung calls never end, and the backend has its workers back.
-    assert!(serve(&limit, &mut now, 50, 100) + serve(&limit, &mut now, 50, 100) >= 50);
-}
-
-#[test]
-fn prioritized_calls_have_room_above_it() {
     let limit = AdaptiveLimit::new();
-    let ordinary = fill(&limit, Call::at(at(0)));
-    let prioritized = fill(&limit, Call::at(at(0)).prioritized());
-    assert_eq!([ordinary.len(), prioritized.len()], [20, 12]);
+    let mut pool = Pool::new(&limit, 50);
+    pool.flood(50, 100_000);
+    let hang = |_| [10_000, 0, 1 << 40];
+    pool.refused(100, hang);
+    assert!((1..12).contains(&(6_000 - pool.refused(6_000, hang))));
+    assert_eq!(limit.limit(), 1);
+    // The hung calls never end, and the backend has its workers back.
+    pool.flood(50, 100_000);
+    let hung = pool.running.keys().filter(|key| key.0 >= 1 << 40).count();
+    let usual = pool.flood(50, 100_000);
+    assert!(usual >= hung + 50, "{usual} with {hung} hung");
 }
 
 #[test]

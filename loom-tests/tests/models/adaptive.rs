@@ -43,14 +43,15 @@ fn a_falling_limit_binds_whoever_has_seen_it_and_leaks_no_place() {
             run(limit, failure, [99, 100]);
             let has_fallen = limit.limit() == 1;
             let kept = take(limit, 100).iter().chain(&take(limit, 100)).count();
-            assert!(has_fallen && kept <= 1);
+            // The other caller may be in the middle of the step that lowers it.
+            assert!(!has_fallen || kept <= 1);
             kept
         })
         .caller(|limit| take(limit, 100).iter().count())
         .preemptions(2)
         .check(|limit, kept| {
             assert_eq!(limit.in_use() as usize, kept.iter().sum());
-            assert!((1..=2).contains(&limit.in_use()));
+            assert!((1..=2).contains(&limit.in_use()) && limit.limit() == 1);
         });
 }
 

@@ -7,7 +7,7 @@ use tower_acc::{Algorithm, Gradient2, Vegas};
 
 use crate::{
     scenario::Scenario,
-    server::{Guard, Score, run},
+    server::{End, Guard, Score, run},
 };
 
 pub(crate) const NAMES: [&str; 3] = ["leapstat", "Vegas", "Gradient2"];
@@ -53,17 +53,21 @@ impl<'a> Guard for Leapstat<'a> {
         .ok()
     }
 
-    fn exit(&mut self, entry: Entry<'a>, now: u64, is_answered: bool) {
+    fn exit(&mut self, entry: Entry<'a>, now: u64, end: End) {
         self.clock.set(Instant::from_micros(now));
-        if is_answered {
-            entry.finish();
-        } else {
-            entry.fail();
+        match end {
+            End::Answer => entry.finish(),
+            End::Timeout => entry.fail(),
+            End::HangUp => entry.abandon(),
+            End::Bounce => entry.bounce(),
         }
     }
 
     fn limit(&self) -> f64 {
-        self.resource.call().quotas()[0].limit().into()
+        match self.resource.call().quotas()[0].limit() {
+            u32::MAX => f64::NAN,
+            limit => limit.into(),
+        }
     }
 }
 
@@ -80,10 +84,15 @@ impl<A: Algorithm> Guard for Peer<A> {
     }
 
     /// As tower-acc's service does, this frees the place before it tells the algorithm.
-    fn exit(&mut self, start: u64, now: u64, is_answered: bool) {
+    fn exit(&mut self, start: u64, now: u64, end: End) {
         self.1 -= 1;
         let time = Duration::from_micros(now - start);
-        self.0.update(time, self.1, !is_answered, false);
+        self.0.update(
+            time,
+            self.1,
+            matches!(end, End::Timeout | End::Bounce),
+            end == End::HangUp,
+        );
     }
 
     fn limit(&self) -> f64 {

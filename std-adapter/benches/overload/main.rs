@@ -3,6 +3,7 @@
 //! Given a path, it draws a plot there instead.
 
 mod guards;
+mod healthy;
 mod plot;
 mod scenario;
 mod server;
@@ -56,8 +57,42 @@ fn main() -> io::Result<()> {
         "worst of each",
         worst.map(|worst| cell(worst, ' ')).concat()
     );
-
+    print_healthy();
     Ok(())
+}
+
+fn print_healthy() {
+    let print = |name: &str, cells: [String; 3]| {
+        println!(
+            "{name:20}{}",
+            cells.map(|cell| format!("{cell:>26}")).concat()
+        );
+    };
+    println!("\nBackends that push back: served %, and bounced % of what is sent");
+    for scenario in healthy::pushing_back() {
+        let cell = |score: Score| format!("{:.1} {:5.1}", score.served, score.bounced);
+        print(&scenario.name, guards::run_all(&scenario).map(cell));
+    }
+
+    println!("\nHealthy services: admitted %");
+    let admitted = |scenario: &Scenario| guards::run_all(scenario).map(|score| score.admitted);
+    for scenario in healthy::named() {
+        print(
+            &scenario.name,
+            admitted(&scenario).map(|share| format!("{share:.1}")),
+        );
+    }
+    let all = Vec::from_iter(SEEDS.map(|seed| admitted(&healthy::seeded(seed))));
+    let of = |guard: usize| all.iter().map(move |shares| shares[guard]);
+    let met = |guard| of(guard).filter(|&share| share >= 99.).count();
+    print(
+        "99% or more",
+        [0, 1, 2].map(|guard| format!("{} of {}", met(guard), all.len())),
+    );
+    print(
+        "worst",
+        [0, 1, 2].map(|guard| format!("{:.1}", of(guard).fold(100., f64::min))),
+    );
 }
 
 fn cell([served, mean, p99]: [f64; 3], mark: char) -> String {

@@ -35,7 +35,7 @@ impl Spread {
 }
 
 /// Calls arrive at random, queue for a worker, hold it for their work, and then wait out a delay.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Phase {
     pub(crate) seconds: f64,
     /// Calls a second.
@@ -44,6 +44,10 @@ pub(crate) struct Phase {
     /// In milliseconds, as is the delay.
     pub(crate) work: f64,
     pub(crate) delay: f64,
+    /// If it is not 0, calls come so many at once, at even intervals.
+    pub(crate) batch: u32,
+    /// The share of calls that have the delay, as those of a slow route do. All have it if this is `None`.
+    pub(crate) slow_share: Option<f64>,
 }
 
 impl Phase {
@@ -77,6 +81,12 @@ pub(crate) struct Scenario {
     pub(crate) streams: u32,
     /// The share of calls that are prioritized.
     pub(crate) prioritized: f64,
+    /// Once in the first of these, the server stands still for the second. Both are in milliseconds.
+    pub(crate) pauses: Option<[f64; 2]>,
+    /// The share of callers who hang up before an average call would have ended.
+    pub(crate) hang_ups: f64,
+    /// A call that finds no worker is turned away, in this share of the time that the work takes.
+    pub(crate) bounce: Option<f64>,
 }
 
 impl Scenario {
@@ -100,13 +110,14 @@ impl Scenario {
 }
 
 /// Each phase is its seconds, rate, workers, work and delay.
-fn scenario(name: &str, spread: Spread, phases: &[[u32; 5]]) -> Scenario {
+pub(crate) fn scenario(name: &str, spread: Spread, phases: &[[u32; 5]]) -> Scenario {
     let phase = |&[seconds, rate, workers, work, delay]: &[u32; 5]| Phase {
         seconds: seconds.into(),
         rate: rate.into(),
         workers,
         work: work.into(),
         delay: delay.into(),
+        ..Phase::default()
     };
     Scenario {
         name: name.into(),
@@ -121,6 +132,7 @@ fn scenario(name: &str, spread: Spread, phases: &[[u32; 5]]) -> Scenario {
 pub(crate) fn basic() -> Vec<Scenario> {
     use Spread::{Even, Exponential, Mixed};
     let (lull, burst) = ([20, 50, 200, 10, 0], [5, 8_000, 200, 10, 0]);
+    let (trickle, surge) = ([20, 80, 250, 12, 0], [8, 9_000, 250, 12, 0]);
     vec![
         scenario("steady-light", Exponential, &[[120, 1_200, 20, 10, 0]]),
         scenario("bursty-light", Exponential, &[lull, burst, lull, burst, lull]),
@@ -134,6 +146,9 @@ pub(crate) fn basic() -> Vec<Scenario> {
         scenario("work-slows", Even, &[[40, 1_500, 20, 10, 0], [80, 1_500, 20, 40, 0], [40, 1_500, 20, 10, 0]]),
         scenario("slow-calls", Exponential, &[[300, 4, 8, 1_000, 0], [900, 20, 8, 1_000, 0]]),
         scenario("large", Exponential, &[[20, 10_000, 1_000, 50, 0], [40, 40_000, 1_000, 50, 0]]),
+        scenario("surge-light", Mixed, &[trickle, surge, trickle, surge]),
+        scenario("far-light", Even, &[[40, 500, 8, 5, 5], [40, 500, 8, 5, 250], [40, 500, 8, 5, 30]]),
+        scenario("cold-light", Exponential, &[[60, 1_000, 400, 200, 0]]),
     ]
 }
 
@@ -185,11 +200,9 @@ pub(crate) fn seeded(seed: u64) -> Scenario {
     let spread = spreads[random.usize(..if workers < 16. { 2 } else { 4 })];
     let is_light = random.u8(..5) == 0;
     let usual = Phase {
-        seconds: 0.,
-        rate: 0.,
         workers: workers as u32,
         work,
-        delay: 0.,
+        ..Phase::default()
     };
     let phase = |_| {
         let mut phase = usual;

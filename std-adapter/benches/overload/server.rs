@@ -20,10 +20,17 @@ pub(crate) trait Guard {
 
     fn enter(&mut self, now: u64, is_prioritized: bool) -> Option<Self::Pass>;
 
-    /// A call has been answered, or else has timed out.
-    fn exit(&mut self, pass: Self::Pass, now: u64, is_answered: bool);
+    fn exit(&mut self, pass: Self::Pass, now: u64, end: End);
 
     fn limit(&self) -> f64;
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum End {
+    Answer,
+    Timeout,
+    HangUp,
+    Bounce,
 }
 
 /// A call's slowdown is its time as a multiple of the unloaded mean, had its own work been average.
@@ -32,6 +39,9 @@ pub(crate) struct Score {
     pub(crate) served: f64,
     pub(crate) mean: f64,
     pub(crate) p99: f64,
+    /// The percentage of all calls that were admitted, and of those that then bounced.
+    pub(crate) admitted: f64,
+    pub(crate) bounced: f64,
     /// The percentage of prioritized calls that were admitted.
     pub(crate) prioritized: f64,
     pub(crate) slices: Vec<Slice>,
@@ -49,9 +59,8 @@ pub(crate) struct Slice {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Event {
     WorkDone(u32),
-    Answer(u32),
+    End(u32, End),
     Hit(u32),
-    Timeout(u32),
     /// With the number of attempts that are left.
     Retry(u32),
 }
@@ -74,6 +83,7 @@ struct Run<'a, G: Guard> {
     requests: Vec<Request<G::Pass>>,
     queue: VecDeque<u32>,
     busy: u32,
+    bounced: f64,
     slices: Vec<Slice>,
     by_slowdown: Vec<u32>,
     /// Offered and admitted.
@@ -92,6 +102,7 @@ pub(crate) fn run<G: Guard>(scenario: &Scenario, guard: &mut G) -> Score {
         requests: Vec::new(),
         queue: VecDeque::new(),
         busy: 0,
+        bounced: 0.,
         slices: vec![Slice::default(); SLICES],
         by_slowdown: vec![0; 1_000 * STEPS as usize],
         prioritized: [0.; 2],
@@ -104,7 +115,12 @@ pub(crate) fn run<G: Guard>(scenario: &Scenario, guard: &mut G) -> Score {
         run.now = start;
         run.dispatch(phase);
         for offered in 0.. {
-            time -= (1. - arrivals.f64()).ln() * 1e6 / phase.rate / f64::from(1 + scenario.hits);
+            let gaps = match phase.batch {
+                0 => -(1. - arrivals.f64()).ln(),
+                batch if offered % batch == 0 => batch.into(),
+                _ => 0.,
+            };
+            time += gaps * 1e6 / phase.rate / f64::from(1 + scenario.hits);
             run.advance_to(end.min(time as u64), phase);
             if run.now == end {
                 possible += scenario.possible(phase, offered);
@@ -124,7 +140,15 @@ impl<G: Guard> Run<'_, G> {
     }
 
     fn schedule(&mut self, millis: f64, event: Event) {
-        let time = self.now + (millis * 1e3) as u64;
+        let mut time = self.now + (millis * 1e3) as u64;
+        if let Some([period, length]) = self
+            .scenario
+            .pauses
+            .map(|it| it.map(|millis| (millis * 1e3) as u64))
+        {
+            let rest = period - time % period;
+            time += if rest < length { rest } else { 0 };
+        }
         self.agenda.push(Reverse((time, event)));
     }
 
@@ -137,20 +161,23 @@ impl<G: Guard> Run<'_, G> {
             match event {
                 Event::WorkDone(id) => {
                     self.busy -= 1;
-                    if phase.delay > 0. {
-                        self.schedule(phase.delay, Event::Answer(id));
+                    if phase.delay > 0.
+                        && phase
+                            .slow_share
+                            .is_none_or(|share| self.random.f64() < share)
+                    {
+                        self.schedule(phase.delay, Event::End(id, End::Answer));
                     } else {
-                        self.end(id, true, phase);
+                        self.end(id, End::Answer, phase);
                     }
                     self.dispatch(phase);
                 }
-                Event::Answer(id) => self.end(id, true, phase),
+                Event::End(id, end) => self.end(id, end, phase),
                 Event::Hit(id) => {
                     if let Some(pass) = self.requests[id as usize].pass.take() {
-                        self.guard.exit(pass, time, true);
+                        self.guard.exit(pass, time, End::Answer);
                     }
                 }
-                Event::Timeout(id) => self.end(id, false, phase),
                 Event::Retry(retries) => self.arrive(retries, false, phase),
             }
         }
@@ -178,7 +205,15 @@ impl<G: Guard> Run<'_, G> {
             retries,
         });
         if let Some(timeout) = self.scenario.timeout {
-            self.schedule(timeout, Event::Timeout(id));
+            self.schedule(timeout, Event::End(id, End::Timeout));
+        }
+        if self.scenario.hang_ups > 0. && self.random.f64() < self.scenario.hang_ups {
+            let patience = phase.work * self.random.f64();
+            self.schedule(patience, Event::End(id, End::HangUp));
+        }
+        if let Some(share) = self.scenario.bounce.filter(|_| self.busy >= phase.workers) {
+            self.bounced += 1.;
+            return self.schedule(phase.work * share, Event::End(id, End::Bounce));
         }
         // A stream keeps its place to the end of the run, and needs no worker.
         let is_stream = id % 100 == 99 && id / 100 < self.scenario.streams;
@@ -213,14 +248,14 @@ impl<G: Guard> Run<'_, G> {
         }
     }
 
-    fn end(&mut self, id: u32, is_answered: bool, phase: &Phase) {
+    fn end(&mut self, id: u32, end: End, phase: &Phase) {
         let request = &mut self.requests[id as usize];
         let (slowdown, retries) = (f64::from(request.slowdown), request.retries);
         let Some(pass) = request.pass.take() else {
             return;
         };
-        self.guard.exit(pass, self.now, is_answered);
-        if is_answered {
+        self.guard.exit(pass, self.now, end);
+        if end == End::Answer {
             let slice = self.slice();
             slice.answered += 1.;
             slice.slowdowns += slowdown;
@@ -246,6 +281,8 @@ impl<G: Guard> Run<'_, G> {
             served: 100. * answered / possible,
             mean: slowdowns / answered,
             p99: p99.map_or(f64::NAN, |step| step as f64 / STEPS),
+            admitted: 100. * self.requests.len() as f64 / total(|slice| slice.offered),
+            bounced: 100. * self.bounced / self.requests.len() as f64,
             prioritized: 100. * self.prioritized[1] / self.prioritized[0],
             slices: self.slices,
         }

@@ -183,7 +183,7 @@ impl Engine {
 
     /// The limit of each adaptive rule, and for a default rule that of each resource with statistics.
     ///
-    /// A rule with a limit for each key is left out: ask a call for its
+    /// One that now limits nothing is left out. So is a rule with a limit for each key: ask a call for its
     /// [`quotas`](crate::CallBuilder::quotas).
     pub fn adaptive_limits(&self) -> Vec<CurrentLimit> {
         let (plan, now, all) = (self.plan(), self.now(), Vec::from_iter(self.all_stats()));
@@ -202,11 +202,13 @@ impl Engine {
                 let allowance = self.runtime().read(step, &facts, now, |rule| {
                     step.limiter.allowance(&rule.state(), now)
                 });
-                limits.extend(allowance.map(|(limit, _)| CurrentLimit {
-                    rule: step.rule.label(step.position as usize),
-                    resource: resource.into(),
-                    limit,
-                }));
+                limits.extend(allowance.filter(|&(limit, _)| limit < u32::MAX).map(
+                    |(limit, _)| CurrentLimit {
+                        rule: step.rule.label(step.position as usize),
+                        resource: resource.into(),
+                        limit,
+                    },
+                ));
             }
         }
         limits.sort_by(|a, b| (&a.rule, &a.resource).cmp(&(&b.rule, &b.resource)));

@@ -154,6 +154,14 @@ impl Holds {
         (self.is_estimate, self.needs_exit) = (true, true);
     }
 
+    /// Whether an adaptive limit has admitted the call.
+    #[cfg(feature = "reqwest")]
+    pub(crate) fn is_adaptive(&self) -> bool {
+        self.taken
+            .iter()
+            .any(|taken| matches!(taken.hold, Hold::Adaptive(_)))
+    }
+
     /// Each state that it has taken from.
     pub(crate) fn states(&self) -> impl Iterator<Item = (StateId, Key)> {
         self.taken.iter().map(|taken| (taken.state, taken.key))

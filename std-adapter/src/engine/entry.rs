@@ -109,6 +109,7 @@ impl Entry<'_> {
         let visit = &mut *self.visit;
         (visit.stage, visit.wait, visit.since) = (Stage::Running, wait, now);
         (visit.verdict, visit.began_unwinding) = (Verdict::Unjudged, thread::panicking());
+        visit.is_bounced = false;
         self.recorder().on_pass(&self.visit.call, wait, now);
     }
 
@@ -163,6 +164,19 @@ impl Entry<'_> {
     #[inline]
     pub fn reject(mut self) {
         *self.verdict() = Verdict::Rejection;
+    }
+
+    /// Ends the call now, as an error: its backend has turned it away as one too many. An
+    /// [adaptive](crate::rules::Adaptive) limit falls to what the backend takes.
+    #[inline]
+    pub fn bounce(mut self) {
+        self.note_bounce();
+        self.fail();
+    }
+
+    #[inline]
+    pub(crate) fn note_bounce(&mut self) {
+        self.visit.is_bounced = true;
     }
 
     /// Ends the call without a result, as when its request is cancelled.
@@ -229,12 +243,19 @@ impl Entry<'_> {
         let resource = either(self.borrowed, &visit.stripe);
         let runtime = &resource.subject.recording.runtime;
         let (since, now) = (visit.since, runtime.clock.now());
+        let finished = |exit: Exit| {
+            Outcome::Finished(if visit.is_bounced {
+                exit.bounced()
+            } else {
+                exit
+            })
+        };
         let outcome = match visit.verdict {
-            Verdict::Success | Verdict::Rejection => Outcome::Finished(Exit::success(since, now)),
+            Verdict::Success | Verdict::Rejection => finished(Exit::success(since, now)),
             Verdict::Unjudged if visit.began_unwinding || !thread::panicking() => {
-                Outcome::Finished(Exit::unjudged(since, now))
+                finished(Exit::unjudged(since, now))
             }
-            Verdict::Unjudged | Verdict::Failure => Outcome::Finished(Exit::failure(since, now)),
+            Verdict::Unjudged | Verdict::Failure => finished(Exit::failure(since, now)),
             Verdict::Abandoned => Outcome::Abandoned(Some(Exit::unjudged(since, now))),
             Verdict::Dismissed => Outcome::Abandoned(None),
         };

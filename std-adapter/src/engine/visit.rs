@@ -24,6 +24,7 @@ pub(super) struct Visit {
     pub(super) wait: Wait,
     pub(super) since: Instant,
     pub(super) verdict: Verdict,
+    pub(super) is_bounced: bool,
     /// It began in a destructor during a panic, which is then not its own.
     pub(super) began_unwinding: bool,
     /// Its resource's, unless its entry borrows that.
@@ -87,6 +88,7 @@ fn empty() -> Box<Visit> {
         wait: Wait::NONE,
         since: Instant::ZERO,
         verdict: Verdict::Unjudged,
+        is_bounced: false,
         began_unwinding: false,
         stripe: None,
         others: None,

@@ -76,6 +76,9 @@ impl<B: Body> ResponseBody<B> {
             _ => Verdict::Success,
         });
 
+        if !settings.is_server() {
+            running.heed(head.status, grpc::status(&head.headers));
+        }
         settings.check_upgrade(&running, head.status);
 
         let is_over = is_over || running.is_dismissed();

@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use http::StatusCode;
 use leapstat::Refusal;
 
+use super::grpc;
 use crate::Entry;
 pub(super) use crate::{engine::Verdict, sync::lock};
 
@@ -154,6 +156,20 @@ impl Running {
     #[inline]
     pub(super) fn judge(&mut self, verdict: Verdict) {
         self.verdict.update(verdict);
+    }
+
+    /// Notes a server's answer to a client, which may say that it has had too many calls.
+    pub(super) fn heed(&mut self, status: StatusCode, grpc_status: Option<u32>) {
+        if matches!(
+            status,
+            StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE
+        ) || matches!(
+            grpc_status,
+            Some(grpc::RESOURCE_EXHAUSTED | grpc::UNAVAILABLE)
+        ) {
+            self.entry.iter_mut().for_each(Entry::note_bounce);
+            self.shared.iter().for_each(|call| lock(call).note_bounce());
+        }
     }
 
     pub(super) fn is_dismissed(&self) -> bool {

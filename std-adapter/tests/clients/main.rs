@@ -1,6 +1,7 @@
 //! A real reqwest client against a loopback server, on a manual clock.
 
 mod api;
+mod crowded;
 mod endings;
 mod keys;
 mod limits;

@@ -14,17 +14,18 @@ use crate::{
     rig::Rig,
 };
 
-/// Offers 4 times what 8 workers can do for 10 s. Returns how long each served call took, in ms.
+/// Offers 4 times what 8 workers can do for 10 s. Returns how long each served call took, in ms, with 0
+/// for those of the first 200 ms, which queue before there is any evidence of overload.
 async fn overload(engine: &Engine) -> Vec<u128> {
     let (workers, mut calls) = (Arc::new(Semaphore::new(8)), JoinSet::new());
-    for _ in 0..10_000 {
+    for number in 0..10_000 {
         let (engine, workers) = (engine.clone(), workers.clone());
         calls.spawn(async move {
             let start = Instant::now();
             let _entry = engine.call("r").inbound().enter_async().await.ok()?;
             let _worker = workers.acquire().await;
             sleep(ms(32)).await;
-            Some(start.elapsed().as_millis())
+            Some(start.elapsed().as_millis() * u128::from(number >= 200))
         });
         sleep(ms(1)).await;
     }
@@ -83,7 +84,10 @@ fn abandoned_calls_lower_the_limit_of_their_own_key() {
         engine.advance_ms(1_000);
         entry.abandon();
     }
-    assert_eq!([down, up].map(|call| call.quotas()[0].limit()), [1, 20]);
+    assert_eq!(
+        [down, up].map(|call| call.quotas()[0].limit()),
+        [1, u32::MAX]
+    );
 }
 
 #[test]
@@ -104,13 +108,14 @@ fn each_of_100_000_keys_has_a_limit_of_its_own_until_it_fades() {
 fn limits_show_in_metrics_and_reports() {
     let (engine, exporter) = Engine::builder().build_with_prometheus(Options::new());
     let rules = [
-        Rule::inbound(Adaptive::new().with_floor(50)).named("shed"),
-        Rule::by_default(Adaptive::new()).named("each"),
+        Rule::inbound(Adaptive::new().with_ceiling(50)).named("shed"),
+        Rule::by_default(Adaptive::new().with_ceiling(20)).named("each"),
+        Rule::new("idle", Adaptive::new()).named("open"),
         // It replaces the default.
         Rule::new("fixed", Policy::Concurrency(1)),
     ];
     engine.set_rules(rules).unwrap();
-    for resource in ["db", "fixed"] {
+    for resource in ["db", "fixed", "idle"] {
         engine.enter(resource).unwrap().finish();
     }
     let (text, report) = (exporter.text(), engine.report());
@@ -121,4 +126,5 @@ fn limits_show_in_metrics_and_reports() {
         assert!(limits.any(|it| (&*it.rule, &*it.resource, it.limit) == (rule, resource, limit)));
     }
     assert!(!text.contains(r#"rule="each",resource="fixed""#));
+    assert!(report.adaptive_limits.iter().all(|it| it.rule != "open"));
 }

@@ -13,17 +13,14 @@ use super::{
 };
 use crate::time::{Duration, Instant};
 
-/// The limit before any call has ended.
-pub(super) const INITIAL: u32 = 20;
 /// A queue of so many bases means that the limit is far too high or the base too low.
 pub(super) const CROWDED: Fixed = percent(160);
-/// For so many long windows, the first base follows the calls.
-const YOUTH: Fixed = whole(7);
 
 pub(super) struct Step<'a> {
     pub(super) memory: &'a mut Memory,
     /// The calls since the last step.
     pub(super) fresh: Tally,
+    pub(super) bounces: Fixed,
     pub(super) in_use: Fixed,
     pub(super) floor: Fixed,
     pub(super) now: Instant,
@@ -32,7 +29,8 @@ pub(super) struct Step<'a> {
 impl Memory {
     /// The time until the next step.
     pub(super) fn pause(&self) -> Duration {
-        Duration::from_micros((self.base.cost.round() / 4).clamp(100, 100_000))
+        let steps = if self.phase == Phase::Open { 16 } else { 4 };
+        Duration::from_micros((self.base.cost.round() / steps).clamp(100, 100_000))
     }
 
     /// The places of calls that end.
@@ -51,7 +49,7 @@ impl Memory {
     }
 
     /// Like the cost, but with the calls that are still in flight.
-    fn held_per_success(&self) -> Fixed {
+    pub(super) fn held_per_success(&self) -> Fixed {
         (self.recent.held - self.stuck * self.recent.elapsed) / self.recent.successes
     }
 
@@ -81,19 +79,42 @@ impl Memory {
 
 impl Step<'_> {
     pub(super) fn run(&mut self) {
-        if self.memory.limit == Fixed::ZERO {
-            self.memory.limit = whole(INITIAL.into()).max(self.floor);
-        }
         self.memory.stuck = self.memory.stuck.min(self.in_use);
         self.count();
+        self.heed_bounces();
+        if self.memory.phase == Phase::Held {
+            self.judge_hold();
+        }
         if self.fresh.successes == Fixed::ZERO {
             return self.endure_silence();
         }
-        self.memory.stall_at = Instant::ZERO;
         match self.memory.phase {
+            Phase::Open => self.watch(),
+            Phase::Held => {}
             Phase::Stalled => self.recover(),
             Phase::Trial => self.judge_trial(),
             Phase::Steady => self.steer(),
+        }
+        (self.memory.stall_at, self.memory.last_success) = (Instant::ZERO, self.now);
+    }
+
+    pub(super) fn silence(&self) -> Fixed {
+        whole((self.now - self.memory.last_success).as_micros())
+    }
+
+    /// A backend that turns calls away says itself that they are too many. The limit then rests a while.
+    fn heed_bounces(&mut self) {
+        let memory = &mut *self.memory;
+        memory.bounces = memory.bounces + self.bounces - self.fresh.successes * percent(25);
+        if memory.bounces > whole(8) {
+            let reached = whole(memory.limit.min(self.in_use + whole(2)).round());
+            let (limit, rest) = (
+                reached * percent(98) - percent(70),
+                memory.base.cost * whole(25),
+            );
+            (memory.bounces, memory.anchor, memory.trust) = (Fixed::ZERO, reached, whole(2));
+            self.move_to(whole(limit.round()), Phase::Steady, rest);
+            self.memory.leftovers = whole(120);
         }
     }
 
@@ -106,8 +127,10 @@ impl Step<'_> {
         self.memory.count_from = self.after(pause);
         let memory = &mut *self.memory;
         (memory.limit, memory.phase) = (limit, phase);
-        (memory.recent, memory.long, memory.crowded_for) = Default::default();
-        memory.leftovers = self.in_use - memory.stuck;
+        (memory.recent, memory.long) = Default::default();
+        (memory.crowded_for, memory.slack_for) = Default::default();
+        memory.leftovers = (self.in_use - memory.stuck) * whole((phase != Phase::Open).into());
+        (memory.at_start, memory.least) = (self.in_use, self.in_use);
     }
 
     /// Adds the fresh calls to the windows, unless they were admitted under an earlier limit.
@@ -118,9 +141,15 @@ impl Step<'_> {
         // The place that a call has just left is taken again at once if others are being refused.
         let is_full = fresh.refusals > Fixed::ZERO && self.in_use < whole(memory.limit.round());
         fresh.held = (self.in_use + whole(is_full.into())) * fresh.elapsed;
+        if matches!(memory.phase, Phase::Open | Phase::Held) {
+            memory.recent.slide(fresh, Fixed::MAX);
+            memory.least = memory.least.min(self.in_use);
+        }
         if memory.leftovers > Fixed::ZERO {
             memory.leftovers = memory.leftovers - fresh.successes;
-        } else if self.now >= memory.count_from {
+        } else if memory.phase == Phase::Held {
+            memory.long.slide(fresh, Fixed::MAX);
+        } else if memory.phase != Phase::Open && self.now >= memory.count_from {
             memory.recent.slide(fresh, memory.short_window());
             let is_trial = memory.phase == Phase::Trial;
             let window = if is_trial {
@@ -141,37 +170,47 @@ impl Step<'_> {
         let memory = &mut *self.memory;
         let windows = self.fresh.successes / memory.long_window();
         memory.age = memory.age + windows.max(Fixed(1));
-        if memory.trust == Fixed::ZERO {
-            self.follow_first_calls();
-        }
         if self.memory.recent.successes < whole(5) {
             return;
+        }
+        if self.memory.base.cost == Fixed::ZERO {
+            self.memory.base = self.memory.recent.latency();
         }
         self.follow_quicker_work();
 
         let memory = &mut *self.memory;
         let lasting = memory.base.queue_in(&memory.long);
-        if !memory.long.is_pressed() && lasting < percent(29) && memory.age > percent(160) {
-            memory.count_stuck();
+        let successes = self.fresh.successes;
+        let vote = |sum: Fixed, is_for| {
+            if is_for {
+                sum + successes
+            } else {
+                sum - successes
+            }
+        };
+        memory.slack_for = vote(
+            memory.slack_for,
+            memory.long.busy() < memory.moving() * percent(58),
+        );
+        let is_new = memory.trust < whole(2) && memory.anchor > Fixed::ZERO;
+        let has_outgrown =
+            is_new && memory.limit > memory.anchor * percent(170) && lasting < percent(15);
+        if has_outgrown || memory.slack_for > memory.long_window() * whole(2) {
+            (memory.trust, memory.gap_at_base) = (whole(3), Fixed(1));
+            memory.anchor = if has_outgrown {
+                Fixed::ZERO
+            } else {
+                memory.anchor
+            };
+            return self.open();
         }
         // Calls that have not ended show a queue sooner, but so does any growth.
         let held = memory.held_per_success() / memory.base.cost;
         let unseen =
             (held / memory.base.doubt(memory.recent.successes) - percent(195)) * percent(53);
         let queue = memory.base.queue_in(&memory.recent).max(unseen);
-        memory.crowded_for = if queue > CROWDED {
-            memory.crowded_for + self.fresh.successes
-        } else {
-            memory.crowded_for - self.fresh.successes
-        }
-        .min(memory.long_window());
-        if !memory.recent.is_pressed() {
-            if queue > CROWDED {
-                // A limit left from a larger backend would let a long queue form.
-                let ample = memory.long.in_flight() * percent(400);
-                memory.limit = memory.limit.min(ample.max(whole(INITIAL.into())));
-            }
-        } else if self.is_base_in_doubt(lasting) {
+        memory.crowded_for = vote(memory.crowded_for, queue > CROWDED).min(memory.long_window());
+        if memory.recent.is_pressed() && self.is_base_in_doubt(lasting) {
             return self.begin_trial();
         }
         self.correct(queue, lasting);
@@ -212,26 +251,6 @@ impl Step<'_> {
         }
     }
 
-    /// The first calls to end are the quick ones, so the base follows until a queue shows.
-    fn follow_first_calls(&mut self) {
-        let memory = &mut *self.memory;
-        let seen = memory.long.latency();
-        if memory.first == Fixed::ZERO {
-            memory.base = seen;
-            if memory.long.successes >= whole(6) {
-                memory.first = seen.typical;
-            }
-            return;
-        }
-        let most = memory.first * percent(160) + (seen.cost - seen.typical) * percent(52);
-        if memory.recent.latency().typical < most && seen.cost < seen.typical * whole(6) {
-            memory.base = seen;
-        }
-        if memory.age > YOUTH {
-            memory.trust = Fixed::ONE;
-        }
-    }
-
     /// A base that is too high would hide a queue. The places in use must agree, as the times of
     /// calls that have ended also fall while the limit grows.
     fn follow_quicker_work(&mut self) {
@@ -243,7 +262,6 @@ impl Step<'_> {
             Fixed::ONE + percent(210) * (base.spread().min(percent(140)) / recent.successes).sqrt();
         if share * doubt < percent(90) && recent.successes >= whole(14) {
             memory.base = base.times(share * doubt);
-            memory.first = memory.first * share * doubt;
             memory.trial_at = memory.age;
             memory.trust = memory.trust.min(Fixed::ONE);
             memory.long = memory.recent;

@@ -8,8 +8,12 @@ use crate::{atomic::Relaxed, limit::detached::Word, time::Instant};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(super) enum Phase {
-    /// The limit follows the queue.
+    /// Nothing is refused.
     #[default]
+    Open,
+    /// A queue seems to have formed, and the limit holds it down.
+    Held,
+    /// The limit follows the queue.
     Steady,
     /// The limit is lowered for a moment, to see how long a call takes without a queue.
     Trial,
@@ -41,8 +45,10 @@ stored! {
     Fixed: |value| value.0, Fixed(value);
     Instant: |value| value.as_micros(), Instant::from_micros(value);
     Phase: |value| value as u64, match value {
-        0 => Phase::Steady,
-        1 => Phase::Trial,
+        0 => Phase::Open,
+        1 => Phase::Held,
+        2 => Phase::Steady,
+        3 => Phase::Trial,
         _ => Phase::Stalled,
     };
 }
@@ -76,17 +82,27 @@ macro_rules! memory {
 
 memory! {
     phase: Phase,
-    /// Zero until the first step.
     limit: Fixed,
     last_step: Instant,
 
     /// The latency when nothing queues.
     base: Latency,
-    /// How many measurements agree on the base. Zero while it follows the first calls.
+    /// How many measurements agree on the base. Zero while it is a guess.
     trust: Fixed,
-    /// The typical time of the very first calls.
-    first: Fixed,
-    /// The limit for which the base is known to hold.
+    /// The calls in flight when the long window began, and the fewest during the short one.
+    at_start: Fixed,
+    least: Fixed,
+    /// The calls in flight when they last grew for a good reason, and the time for each success then.
+    mark: Fixed,
+    time_at_mark: Fixed,
+    /// That time in the last window, if they grew in it.
+    time_before: Fixed,
+    /// The time between successes when the base was measured. Zero until anything is known of that.
+    gap_at_base: Fixed,
+    last_success: Instant,
+    /// How many more calls have bounced lately than a fifth of all.
+    bounces: Fixed,
+    /// The limit for which the base is known to hold. Zero until refusing has been seen to help.
     anchor: Fixed,
     /// Places held by calls that do not end, such as streams.
     stuck: Fixed,
@@ -99,6 +115,8 @@ memory! {
     leftovers: Fixed,
     /// How many more of the latest successes have seen a crowd than have not.
     crowded_for: Fixed,
+    /// Likewise, for a limit that is mostly unused.
+    slack_for: Fixed,
 
     /// The long windows so far, the age at which a trial is due, and that since the last one.
     age: Fixed,

@@ -3,6 +3,7 @@
 mod control;
 mod fixed;
 mod memory;
+mod open;
 mod stall;
 mod tally;
 mod trial;
@@ -32,9 +33,10 @@ use crate::{
 /// # Ok::<(), leapstat::Refusal>(())
 /// ```
 ///
-/// The limit starts at 20, and learns from how calls end. It rises while calls are refused and
-/// take no longer for it, and settles where they take about 1.25 times as long as without a queue.
-/// Under overload it dips now and then, to measure that time afresh.
+/// It refuses nothing until the calls in flight keep growing while no more of them end. It then holds
+/// them down, and lets go again if that only costs throughput. Under overload, it settles where calls take
+/// about 1.25 times as long as without a queue, and dips now and then to measure that time afresh. Calls
+/// that the backend [turns away](Permit::bounce) lower it to what the backend takes.
 ///
 /// Work is done when a call ends without a failure. So calls that hang, time out or are abandoned
 /// lower the limit, and quick failures do not raise it. While all calls in flight hang, one more is let
@@ -79,7 +81,7 @@ impl AdaptiveLimit {
         Permit::try_new(self, Call::at(now))
     }
 
-    /// The limit in force. When it falls, calls in flight keep their places.
+    /// The limit in force, which is the ceiling while there is no overload. When it falls, calls in flight keep their places.
     pub fn limit(&self) -> u32 {
         self.bounds.whole(&self.words)
     }

@@ -1,29 +1,49 @@
 //! What the limit does while no call succeeds.
 
 use super::{
-    control::{INITIAL, Step},
+    control::Step,
     fixed::{Fixed, percent, whole},
     memory::Phase,
+    tally::Tally,
 };
 use crate::time::Instant;
+
+/// The limit from which a stall starts if there was none, and to which it returns.
+const AMPLE: Fixed = whole(20);
 
 impl Step<'_> {
     /// Halves the limit whenever no call has succeeded for too long.
     pub(super) fn endure_silence(&mut self) {
         let has_ended = self.fresh.time > Fixed::ZERO;
+        if self.memory.phase == Phase::Held && !has_ended {
+            return;
+        }
         let memory = &mut *self.memory;
         let span = memory.base.span();
         if has_ended {
             memory.scouting = 0;
         }
         if memory.stall_at == Instant::ZERO {
+            // Without a sign of overload, a shorter silence is only a pause.
+            let least = whole(if memory.phase == Phase::Open {
+                500_000
+            } else {
+                50_000
+            });
             memory.patience = match span {
                 Fixed::ZERO => whole(5_000_000),
-                span => (span.max(memory.recent.latency().cost) * whole(8)).max(whole(50_000)),
+                span => (span.max(memory.recent.latency().cost) * whole(8)).max(least),
             };
         } else if self.now > memory.stall_at {
             if memory.phase != Phase::Stalled {
-                memory.limit_before = memory.limit;
+                if memory.phase == Phase::Open {
+                    memory.limit = memory.limit.min(if has_ended {
+                        AMPLE
+                    } else {
+                        self.in_use.max(AMPLE)
+                    });
+                }
+                (memory.limit_before, memory.recent) = (memory.limit, Tally::default());
             } else if !has_ended {
                 // Calls that never end hold every place, so only a new one can show a recovery.
                 memory.scouting = self.in_use.round().saturating_add(1);
@@ -38,9 +58,13 @@ impl Step<'_> {
 
     pub(super) fn recover(&mut self) {
         let memory = &mut *self.memory;
-        let fresh_start = memory.limit_before.min(whole(INITIAL.into()));
-        let limit = memory.limit.max(fresh_start).max(self.in_use + whole(2));
         (memory.stuck, memory.scouting) = (self.in_use, 0);
+        // No call has timed out, so they may only have been slow.
+        if memory.recent.time <= self.fresh.time {
+            return self.open();
+        }
+        let fresh_start = memory.limit_before.min(AMPLE);
+        let limit = memory.limit.max(fresh_start).max(self.in_use + whole(2));
         self.move_to(limit, Phase::Steady, Fixed::ZERO);
     }
 }

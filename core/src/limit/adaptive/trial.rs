@@ -7,6 +7,7 @@ use super::{
     control::{CROWDED, Step},
     fixed::{Fixed, percent, whole},
     memory::Phase,
+    open::LEARNT_IN_VAIN,
     tally::Latency,
 };
 
@@ -30,11 +31,16 @@ impl Step<'_> {
         self.lower(tally.latency());
     }
 
-    fn lower(&mut self, seen: Latency) {
+    pub(super) fn lower(&mut self, seen: Latency) {
         let memory = &mut *self.memory;
         let moving = memory.moving();
         (memory.limit_before, memory.typical_before) = (moving, seen.typical);
-        let level = whole((moving * percent(60)).round().max(1));
+        let is_far = memory.trust == Fixed::ZERO && seen.typical > memory.base.typical * whole(3);
+        let level = whole(
+            (moving * percent(if is_far { 42 } else { 60 }))
+                .round()
+                .max(1),
+        );
         let limit = (memory.stuck + level).max(self.floor);
         let pause = memory.base.span() * percent(56);
         self.move_to(limit, Phase::Trial, pause);
@@ -67,6 +73,8 @@ impl Step<'_> {
         };
         // Chance can lower the throughput too, and a base with a queue in it lets the queue grow.
         let has_fallen = kept * (Fixed::ONE + percent(119) / tally.successes.sqrt()) < percent(85);
+        let is_in_vain = !tally.is_pressed()
+            || (has_fallen && seen.typical > memory.typical_before * percent(80));
         let is_settled = has_fallen || !tally.is_pressed() || (agrees && memory.trust >= CONFIRMED);
         if has_queue
             && can_fall
@@ -77,7 +85,12 @@ impl Step<'_> {
                 memory.count_stuck();
             }
             self.memory.gap_before = (self.memory.gap_before + tally.gap()) / whole(2);
+            self.memory.anchor = self.memory.anchor.max(Fixed::ONE);
             self.lower(seen);
+        } else if memory.anchor == Fixed::ZERO && !has_queue && is_in_vain {
+            // Calls from before the trial make this too high.
+            (memory.base, memory.trust) = (seen.times(percent(75)), LEARNT_IN_VAIN);
+            self.open();
         } else if is_precise && (is_settled || tally.successes > ample * percent(215)) {
             let is_on_floor =
                 has_queue && !can_fall && lowered < percent(80) && self.floor > Fixed::ONE;
@@ -111,7 +124,9 @@ impl Step<'_> {
         memory.base = memory.base.toward(seen, Fixed::ONE / memory.trust);
         memory.trial_at = memory.age + memory.trial_interval;
         let limit = memory.limit_for(memory.gap_before.min(memory.long.gap()));
-        let limit = limit.min(memory.stuck + memory.limit_before * percent(205));
+        // Prioritized calls can have kept more in flight than the limit.
+        let reached = memory.limit_before.max(memory.long.busy());
+        let limit = limit.min(memory.stuck + reached * percent(205));
         memory.anchor = limit.max(memory.limit);
         let (limit, pause) = (memory.anchor, memory.base.span() * percent(25));
         self.move_to(limit, Phase::Steady, pause);

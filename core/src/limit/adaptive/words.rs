@@ -1,14 +1,14 @@
 //! The adaptive limit on its atomic words.
 //!
 //! Calls take places as under a fixed limit, and add what they have seen to counters. Now and then,
-//! one that ends or is refused also takes a step of the controller. If another is at it, it does not
+//! one of them also takes a step of the controller. If another is at it, it does not
 //! wait: a caller that is stopped in a step only keeps the limit from moving.
 
 use super::{
     AdaptiveHold,
-    control::{INITIAL, Step},
-    fixed::whole,
-    memory::Memory,
+    control::Step,
+    fixed::{Fixed, whole},
+    memory::{Memory, Phase},
     tally::{Tally, logarithm},
 };
 use crate::{
@@ -20,7 +20,7 @@ use crate::{
     time::{Duration, Instant},
 };
 
-pub(super) const WORDS: usize = 7 + Memory::WORDS;
+pub(super) const WORDS: usize = 9 + Memory::WORDS;
 
 /// The count in `Words::successes`.
 const COUNT_BITS: u32 = 24;
@@ -39,16 +39,31 @@ struct Words<'a> {
     successes: &'a Word,
     time: &'a Word,
     refusals: &'a Word,
+    bounces: &'a Word,
     /// The time to assume for a call that is given up at an unknown time.
     penalty: &'a Word,
+    /// The calls in flight, while those from under a higher limit are leaving or a lower one is unproven.
+    leaving: &'a Word,
     memory: &'a [Word],
 }
 
 impl<'a> Words<'a> {
     #[inline]
     fn of(words: &'a [Word]) -> Option<Self> {
-        let ([places, limit, next_step, successes, time, refusals, penalty], memory) =
-            words.split_first_chunk()?;
+        let (
+            [
+                places,
+                limit,
+                next_step,
+                successes,
+                time,
+                refusals,
+                bounces,
+                penalty,
+                leaving,
+            ],
+            memory,
+        ) = words.split_first_chunk()?;
         Some(Self {
             places,
             limit,
@@ -56,7 +71,9 @@ impl<'a> Words<'a> {
             successes,
             time,
             refusals,
+            bounces,
             penalty,
+            leaving,
             memory,
         })
     }
@@ -72,11 +89,6 @@ impl<'a> Words<'a> {
     }
 
     fn take_tally(&self) -> Tally {
-        let take = |word: &Word| {
-            let value = word.load(Relaxed);
-            word.fetch_add(value.wrapping_neg(), Relaxed);
-            value
-        };
         let successes = take(self.successes);
         Tally {
             successes: whole(successes % (1 << COUNT_BITS)),
@@ -86,6 +98,12 @@ impl<'a> Words<'a> {
             ..Tally::default()
         }
     }
+}
+
+fn take(word: &Word) -> u64 {
+    let value = word.load(Relaxed);
+    word.fetch_add(value.wrapping_neg(), Relaxed);
+    value
 }
 
 /// The settings of a [`Detached`] adaptive limit. The ceiling prevails over the floor.
@@ -114,7 +132,7 @@ impl Bounds {
 
     #[inline]
     fn limit_in(self, word: u64) -> u32 {
-        self.confine(if word == 0 { INITIAL } else { word as u32 })
+        self.confine(if word == 0 { u32::MAX } else { word as u32 })
     }
 
     /// `call` may start while fewer than this are in flight.
@@ -122,12 +140,13 @@ impl Bounds {
     fn places_for(self, words: &Words<'_>, call: &Call) -> u32 {
         let word = words.limit.load(Relaxed);
         let limit = self.limit_in(word);
-        let headroom = if call.is_prioritized() {
-            (limit / 2).max(12)
-        } else {
-            0
+        let places = match call.is_prioritized() {
+            true => limit
+                .max(words.leaving.load(Relaxed) as u32)
+                .saturating_add((limit / 2).max(12)),
+            false => limit,
         };
-        limit.saturating_add(headroom).max((word >> 32) as u32)
+        places.max((word >> 32) as u32)
     }
 
     fn note_refusal(self, words: &Words<'_>, call: &Call) {
@@ -137,7 +156,11 @@ impl Bounds {
 
     #[inline]
     fn note_exit(self, words: &Words<'_>, exit: Exit, is_success: bool) {
-        words.count(exit.response_time().as_micros(), is_success);
+        if exit.is_bounced() {
+            words.bounces.fetch_add(1, Relaxed);
+        } else {
+            words.count(exit.response_time().as_micros(), is_success);
+        }
         self.step_if_due(words, exit.time());
     }
 
@@ -162,14 +185,18 @@ impl Bounds {
         memory.load(words.memory);
         let [floor, ceiling] = [0, u32::MAX].map(|limit| whole(self.confine(limit).into()));
         if due == 0 {
-            memory.last_step = now;
-        } else {
-            // A reload may have moved the bounds.
-            memory.limit = memory.limit.max(floor).min(ceiling);
+            (memory.last_step, memory.time_before) = (now, Fixed::MAX);
         }
+        // A reload may have moved the bounds.
+        memory.limit = if memory.phase == Phase::Open {
+            ceiling
+        } else {
+            memory.limit.max(floor).min(ceiling)
+        };
         Step {
             memory: &mut memory,
             fresh: words.take_tally(),
+            bounces: whole(take(words.bounces)),
             in_use: whole(Places::in_use(words.places).into()),
             floor,
             now,
@@ -180,6 +207,14 @@ impl Bounds {
 
         let limit = memory.scouting << 32 | memory.limit.round().max(1);
         words.limit.store(limit, Relaxed);
+        let is_unproven =
+            matches!(memory.phase, Phase::Held | Phase::Trial) && memory.trust == Fixed::ZERO;
+        let leaving = if is_unproven || memory.leftovers > Fixed::ZERO {
+            Places::in_use(words.places)
+        } else {
+            0
+        };
+        words.leaving.store(leaving.into(), Relaxed);
         let penalty = memory.base.cost * whole(4);
         words.penalty.store(penalty.round(), Relaxed);
         let next = (now + memory.pause()).as_micros();
@@ -208,6 +243,8 @@ impl Detached for Bounds {
         Places(self.ceiling)
             .acquire_below(self.places_for(&words, call), words.places, call)
             .inspect_err(|_| self.note_refusal(&words, call))?;
+        // Otherwise nobody would notice that no call ends.
+        self.step_if_due(&words, call.arrival());
         Ok((AdaptiveHold(()), Wait::NONE))
     }
 

@@ -15,7 +15,7 @@ use super::{
     running::{Running, Verdict},
 };
 use crate::{
-    CallBuilder, Engine, Resource,
+    CallBuilder, Engine, Entry, Resource,
     admission::{Plan, SERVER},
     engine::Turn,
     policy::Pause,
@@ -176,7 +176,7 @@ impl LimitMiddleware {
         resource: &Resource,
         server: &str,
         request: &Request,
-    ) -> Result<Running, Error> {
+    ) -> Result<Entry<'static>, Error> {
         let weight = (self.weight)(request);
         let answer = match self.describe(resource, server, request, |call, plan| {
             call.weighing(weight).join(plan)
@@ -193,7 +193,7 @@ impl LimitMiddleware {
             Err(refusal) => Err(refusal),
         };
         match answer {
-            Ok(entry) => Ok(Running::new(Some(entry))),
+            Ok(entry) => Ok(entry),
             // As a source, the refusal survives middleware that wraps errors transparently.
             Err(refusal) => Err(anyhow::Error::new(refusal)
                 .context(format!("the request to {:?} was not sent", resource.name()))
@@ -201,11 +201,19 @@ impl LimitMiddleware {
         }
     }
 
-    /// Pauses the requests to `server`, if its `response` to one that was `sent` calls for that.
-    fn obey(&self, resource: &Resource, server: &str, sent: Instant, response: &Response) {
+    /// Pauses the requests to `server`, if its `response` to one that was `sent` calls for that. A limit
+    /// that `is_adaptive` answers a bare 429 better than a pause would.
+    fn obey(
+        &self,
+        resource: &Resource,
+        server: &str,
+        sent: Instant,
+        response: &Response,
+        is_adaptive: bool,
+    ) {
         let (runtime, now) = (self.engine.runtime(), self.engine.now());
         let asked = pushback::pause(response.status(), response.headers()).map(Duration::from);
-        let is_refused = response.status() == StatusCode::TOO_MANY_REQUESTS;
+        let is_refused = response.status() == StatusCode::TOO_MANY_REQUESTS && !is_adaptive;
         if self.max_pause == Duration::ZERO
             || (asked.is_none() && !is_refused && runtime.pause_steps(now).is_empty())
         {
@@ -224,6 +232,7 @@ impl LimitMiddleware {
     }
 
     fn follow(&self, response: Response, mut running: Running) -> Response {
+        running.heed(response.status(), None);
         if (self.is_failure)(&response) {
             running.judge(Verdict::Failure);
             return response;
@@ -263,14 +272,15 @@ impl Middleware for LimitMiddleware {
         let chosen = (self.resource)(&request).map(|name| self.engine.resource(&name));
         let resource = chosen.as_ref().unwrap_or(&self.default);
         let server = request.url().origin().ascii_serialization();
-        let mut running = self.enter(resource, &server, &request).await?;
-        let sent = self.engine.now();
+        let mut entry = self.enter(resource, &server, &request).await?;
+        let (sent, is_adaptive) = (self.engine.now(), entry.holds().1.is_adaptive());
+        let mut running = Running::new(Some(entry));
 
         let mut sending = next.run(request, extensions);
         match poll_fn(|cx| running.watch(|| sending.as_mut().poll(cx))).await {
             Ok(response) => {
                 // Before the call ends, or the next in line could take its place and slip through.
-                self.obey(resource, &server, sent, &response);
+                self.obey(resource, &server, sent, &response, is_adaptive);
                 Ok(self.follow(response, running))
             }
             // A request that was never sent says nothing of the server.

@@ -59,7 +59,7 @@ pub fn call_all() {
     check(&(Some(&RATE), &BREAKER, ()));
 
     apart(|| Permit::try_new(any(&BREAKER), call()));
-    call_each!(unknown::<Permit<'_, Breaker>>(); succeed(now()), fail(now()), cancel());
+    call_each!(unknown::<Permit<'_, Breaker>>(); succeed(now()), fail(now()), bounce(now()), cancel());
 
     call_each!(Pace::per_second(0); delay_of(0));
     apart(|| PerMonth::length_at(now()));

@@ -18,6 +18,7 @@ type Everything<'a> = (
     (TickBucket<'a>, SenderLimit<'a, u32>, AdaptiveLimit),
 );
 
+#[inline(never)]
 pub fn call_all() {
     call_each!(&CLOCK; now());
     call_each!(unknown::<SaveError>(); needed());

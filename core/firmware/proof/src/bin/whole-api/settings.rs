@@ -50,7 +50,7 @@ pub fn call_all() {
     call_each!(Wait::queued(span()); duration(), is_borrowed(), and(Wait::NONE));
     keep(Exit::failure(now(), now()));
     keep(Exit::unjudged(now(), now()));
-    call_each!(Exit::success(now(), now()); time(), response_time(), is_success(), is_failure());
+    call_each!(Exit::success(now(), now()); time(), response_time(), is_success(), is_failure(), bounced(), is_bounced());
     call_each!(
         Refusal::new(any(Reason::Rate), any(Retry::Never));
         by_rule(0), and(Ok(())), reason(), rule(), retry(), retry_after(),

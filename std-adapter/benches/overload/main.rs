@@ -12,8 +12,8 @@ use std::{env, fs, io, ops::Range};
 
 use self::{scenario::Scenario, server::Score};
 
-/// The controller was fitted on seeds from 1,000 on.
-const SEEDS: Range<u64> = 0..200;
+/// The controller was fitted and debugged on other seeds.
+const SEEDS: Range<u64> = 200..400;
 
 fn main() -> io::Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();

@@ -118,7 +118,7 @@ impl Step<'_> {
         memory.guess_base(calls, &self.fresh, is_surging);
         let anchor = memory.anchor;
         // A backend that has been overloaded before is not given as long again.
-        if is_surging && anchor > Fixed::ZERO && calls > anchor * percent(219) + whole(8) {
+        if is_surging && anchor > Fixed::ONE && calls > anchor * percent(219) + whole(8) {
             return self.hold(anchor * percent(120));
         }
         let enough = if is_surging {

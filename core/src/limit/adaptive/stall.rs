@@ -19,7 +19,10 @@ impl Step<'_> {
             return;
         }
         let memory = &mut *self.memory;
-        let span = memory.base.span();
+        let (span, is_failing) = (
+            memory.base.span(),
+            memory.recent.time > memory.recent.held / whole(4),
+        );
         if has_ended {
             memory.scouting = 0;
         }
@@ -37,7 +40,7 @@ impl Step<'_> {
         } else if self.now > memory.stall_at {
             if memory.phase != Phase::Stalled {
                 if memory.phase == Phase::Open {
-                    memory.limit = memory.limit.min(if has_ended {
+                    memory.limit = memory.limit.min(if is_failing {
                         AMPLE
                     } else {
                         self.in_use.max(AMPLE)
@@ -59,8 +62,10 @@ impl Step<'_> {
     pub(super) fn recover(&mut self) {
         let memory = &mut *self.memory;
         (memory.stuck, memory.scouting) = (self.in_use, 0);
-        // No call has timed out, so they may only have been slow.
-        if memory.recent.time <= self.fresh.time {
+        // Few calls have timed out, so they may only have been slow.
+        if memory.recent.time - self.fresh.time <= memory.recent.held / whole(4) {
+            (memory.base, memory.trust, memory.anchor) =
+                (self.fresh.latency(), Fixed::ZERO, Fixed::ZERO);
             return self.open();
         }
         let fresh_start = memory.limit_before.min(AMPLE);

@@ -73,6 +73,8 @@ impl Step<'_> {
         };
         // Chance can lower the throughput too, and a base with a queue in it lets the queue grow.
         let has_fallen = kept * (Fixed::ONE + percent(119) / tally.successes.sqrt()) < percent(85);
+        let is_unproven = memory.anchor == Fixed::ZERO
+            || (memory.trust == Fixed::ZERO && seen.cost > base.cost * whole(5));
         let is_in_vain = !tally.is_pressed()
             || (has_fallen && seen.typical > memory.typical_before * percent(80));
         let is_settled = has_fallen || !tally.is_pressed() || (agrees && memory.trust >= CONFIRMED);
@@ -87,9 +89,10 @@ impl Step<'_> {
             self.memory.gap_before = (self.memory.gap_before + tally.gap()) / whole(2);
             self.memory.anchor = self.memory.anchor.max(Fixed::ONE);
             self.lower(seen);
-        } else if memory.anchor == Fixed::ZERO && !has_queue && is_in_vain {
+        } else if is_unproven && !has_queue && is_in_vain {
             // Calls from before the trial make this too high.
-            (memory.base, memory.trust) = (seen.times(percent(75)), LEARNT_IN_VAIN);
+            (memory.base, memory.trust, memory.anchor) =
+                (seen.times(percent(75)), LEARNT_IN_VAIN, Fixed::ZERO);
             self.open();
         } else if is_precise && (is_settled || tally.successes > ample * percent(215)) {
             let is_on_floor =

@@ -102,7 +102,8 @@ memory! {
     last_success: Instant,
     /// How many more calls have bounced lately than a fifth of all.
     bounces: Fixed,
-    /// The limit for which the base is known to hold. Zero until refusing has been seen to help.
+    /// The limit for which the base is known to hold. Until there is one, it is 0 while refusing has not been
+    /// seen to help, 1 once a hold has, and 2 once a trial has.
     anchor: Fixed,
     /// Places held by calls that do not end, such as streams.
     stuck: Fixed,

@@ -73,8 +73,9 @@ impl Step<'_> {
         };
         // Chance can lower the throughput too, and a base with a queue in it lets the queue grow.
         let has_fallen = kept * (Fixed::ONE + percent(119) / tally.successes.sqrt()) < percent(85);
+        // The hold alone is weak evidence, if calls take far longer than was thought.
         let is_unproven = memory.anchor == Fixed::ZERO
-            || (memory.trust == Fixed::ZERO && seen.cost > base.cost * whole(5));
+            || (memory.anchor == Fixed::ONE && seen.cost > base.cost * whole(5));
         let is_in_vain = !tally.is_pressed()
             || (has_fallen && seen.typical > memory.typical_before * percent(80));
         let is_settled = has_fallen || !tally.is_pressed() || (agrees && memory.trust >= CONFIRMED);
@@ -87,7 +88,7 @@ impl Step<'_> {
                 memory.count_stuck();
             }
             self.memory.gap_before = (self.memory.gap_before + tally.gap()) / whole(2);
-            self.memory.anchor = self.memory.anchor.max(Fixed::ONE);
+            self.memory.anchor = self.memory.anchor.max(whole(2));
             self.lower(seen);
         } else if is_unproven && !has_queue && is_in_vain {
             // Calls from before the trial make this too high.

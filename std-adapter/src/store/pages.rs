@@ -57,7 +57,7 @@ struct TablePages<T> {
 
 /// No less than makes one bit for each row of a page fit in a `u128`.
 fn width(table: &impl Table) -> usize {
-    (HEADER_WORDS + table.words()).max(PAGE_WORDS / 128)
+    (HEADER_WORDS + table.words()).max(PAGE_WORDS.div_ceil(128))
 }
 
 fn rows_in<'a>(index: &'a Index, page: u32, width: usize) -> impl Iterator<Item = Row<'a>> {

@@ -6,7 +6,7 @@ use std::{
 };
 
 use foldhash::{HashMap, HashSet};
-use leapstat::limit::detached::Word;
+use portable_atomic::AtomicU64;
 use smallvec::SmallVec;
 
 use super::{
@@ -22,7 +22,7 @@ pub(crate) type Selection = SmallVec<[u32; 8]>;
 /// Where some plan has a resource's own steps, as `plan:32 | index:32`. Relaxed: it says which plan
 /// it is true of.
 #[derive(Default)]
-pub(crate) struct Bookmark(Word);
+pub(crate) struct Bookmark(AtomicU64);
 
 /// It never changes. Calls only look names up in its maps, so a weak hash is safe.
 #[derive(Default)]

@@ -7,6 +7,7 @@ use std::{
 
 use arc_swap::ArcSwap;
 use leapstat::{Instant, Rate, Ratio, Reason, limit::detached::Word};
+use portable_atomic::AtomicU64;
 
 use super::{
     BreakerChange, Columns, Facts, Location, NO_RULE, Plan, Step,
@@ -44,7 +45,7 @@ pub(crate) struct Runtime {
     pauses: [Step; 2],
     /// When the last of all pauses is forgotten, in microseconds. Relaxed: a call that overlaps the start of a
     /// pause may miss it.
-    paused_until: Word,
+    paused_until: AtomicU64,
     /// `load:32 | cpu:32`. Relaxed: it publishes nothing.
     usage: Word,
     pub(super) breaker_listeners: Vec<BreakerListener>,
@@ -66,7 +67,7 @@ impl Runtime {
             lines: Lines::new(),
             reloading: Crowd::new(),
             pauses: [None, Some(SERVER)].map(pause_step),
-            paused_until: Word::new(0),
+            paused_until: AtomicU64::new(0),
             usage: Word::new(0),
             breaker_listeners,
             fleet: None,

@@ -7,10 +7,8 @@ use std::{
     sync::{Mutex, TryLockError, atomic::Ordering::Relaxed},
 };
 
-use leapstat::{
-    Duration, Instant, Reason, Refusal,
-    limit::{Retry, detached::Word},
-};
+use leapstat::{Duration, Instant, Reason, Refusal, limit::Retry};
+use portable_atomic::AtomicU64;
 
 use super::{
     Step,
@@ -47,7 +45,7 @@ pub(crate) enum Tally {
 /// One for each [`Tally`], on a cache line of their own. Relaxed: each is reported by itself.
 #[derive(Default)]
 #[repr(align(64))]
-struct Counts([Word; 5]);
+struct Counts([AtomicU64; 5]);
 
 /// The Misra-Gries summary of this period's refusals, and what is left of the last one's.
 #[derive(Default)]

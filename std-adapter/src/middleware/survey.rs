@@ -155,8 +155,7 @@ impl Survey {
                     .unwrap_or_else(|| format!("give the layer `key({key:?}, ..)`")),
             };
             let result = consequence(step, key);
-            let fault =
-                format_args!("needs {key:?}, which the layer cannot supply{result}; {cure}");
+            let fault = format!("needs {key:?}, which the layer cannot supply{result}; {cure}");
             warning_of(step, WarningKind::MissingKey, fault)
         };
         keys.into_iter().map(warn).collect()

@@ -99,7 +99,7 @@ impl Settings {
             .iter()
             .filter(|step| self.may_meet(&step.rule) && needs_it(&step.rule))
         {
-            let fault = format_args!(
+            let fault = format!(
                 "needs {key:?}, which no request has had yet{}; if another layer sets it, add this \
                  one first, so that it runs after that one",
                 consequence(step, key)

@@ -23,12 +23,10 @@ impl Pause {
 
     /// A longer pause that is in force stays so.
     pub(crate) fn extend(words: &[Word], until: Instant) {
-        words[0].fetch_max(
-            until
-                .min(Instant::MAX - MEMORY - Duration::SECOND)
-                .as_micros(),
-            Relaxed,
-        );
+        let word = until
+            .min(Instant::MAX - MEMORY - Duration::SECOND)
+            .as_micros();
+        let _ = words[0].fetch_update(Relaxed, Relaxed, |old| (word > old).then_some(word));
     }
 
     /// Pauses for a second, or twice as long as last time, up to `longest`. The refusals of calls that

@@ -15,7 +15,8 @@ use std::{
 
 use arc_swap::{ArcSwap, Guard};
 use foldhash::HashMap;
-use leapstat::{Duration, Instant, limit::detached::Word};
+use leapstat::{Duration, Instant};
+use portable_atomic::AtomicU64;
 
 use crate::sync::lock;
 
@@ -108,7 +109,7 @@ pub(crate) struct Directory<K, V> {
     map: Mutex<Map<K, V>>,
     pub(crate) budget: Budget,
     /// In microseconds. Relaxed: it is a hint.
-    next_sweep: Word,
+    next_sweep: AtomicU64,
 }
 
 impl<K: Hash + Eq + Clone, V: Expire> Directory<K, V> {
@@ -124,7 +125,7 @@ impl<K: Hash + Eq + Clone, V: Expire> Directory<K, V> {
                 misses: 0,
             }),
             budget: Budget::of(capacity),
-            next_sweep: Word::new(0),
+            next_sweep: AtomicU64::new(0),
         }
     }
 

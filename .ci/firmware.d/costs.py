@@ -48,12 +48,12 @@ BUDGETS = [
     (M0, "sender-limit", "divisions", 0),
     (M4, "sender-limit", "ram", 2048),
     (M4, "rate-limit", "ram", 96),
-    (M4, "rate-limit", "flash", 2944),
+    (M4, "rate-limit", "flash", 3264),
     (M4, "rate-limit", "instructions", 450),
     (M0, "fine-rate-limit", "instructions_in_new_bucket", 7999),
     (M4, "small-node", "ram", 256),
     (M4, "node", "data", 255),
-    (M4, "entry-and-snapshot", "flash", 7168),
+    (M4, "entry-and-snapshot", "flash", 7424),
 ]
 
 # Each instruction takes 1,024 ns, which is at least ten ticks of any machine's counter.

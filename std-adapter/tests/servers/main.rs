@@ -13,6 +13,7 @@ mod metric_log;
 mod mistakes;
 #[path = "../waiting/paused.rs"]
 mod paused;
+mod plans;
 mod prometheus;
 mod quota_headers;
 mod refusals;

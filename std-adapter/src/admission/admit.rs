@@ -2,44 +2,51 @@
 
 use leapstat::{Call, Duration, Instant, Refusal, limit::Wait};
 
-use super::{Applied, AppliedRules, Facts, Holds, Plan, Runtime, Tally, step::Stage};
+use super::{
+    Applied, AppliedRules, Bookmark, Facts, Holds, Plan, Runtime, Tally,
+    plan::{Demand, Selection},
+    step::Stage,
+};
 
 impl Runtime {
-    /// Takes from all the `steps` that a call meets, or from none. It accepts no wait, but shadows
-    /// are told how long it would have waited.
+    /// Takes from all the steps that a call meets, or from none. It accepts no wait, but shadows
+    /// are told how long it would have waited. The `bookmark` is its resource's.
     #[inline(always)]
     pub(crate) fn admit(
         &self,
         plan: &Plan,
-        steps: &[u32],
+        bookmark: Option<&Bookmark>,
         facts: &Facts<'_>,
-        call: &Call,
+        call: Call,
         holds: &mut Holds,
     ) -> Result<(), Refusal> {
-        // One rule that nobody waits for needs no list, and no look.
-        if let [only] = steps
-            && let step = &*plan.steps[*only as usize]
-            && !step.is_shadow()
-            && step.state.crowd.size() == 0
-            && self.pause_steps(call.arrival()).is_empty()
-        {
-            if let Some(rule) = self.meet(&[], step, facts, call.arrival(), true)? {
-                holds.take(&rule, &call.within(Duration::ZERO))?;
+        // At most one rule, which nobody waits for, needs no list and no look.
+        if self.pause_steps(call.arrival()).is_empty() {
+            match plan.demand(facts, call.is_inbound(), bookmark) {
+                Demand::Nothing => return Ok(()),
+                Demand::One(step) if step.state.crowd.size() == 0 => {
+                    if let Some(rule) = self.meet(&[], step, facts, call.arrival(), true)? {
+                        holds.take(&rule, &call.within(Duration::ZERO))?;
+                    }
+                    return Ok(());
+                }
+                _ => {}
             }
-            return Ok(());
         }
-        self.admit_all(plan, steps, facts, call, holds)
+        self.admit_all(plan, bookmark, facts, &{ call }, holds)
     }
 
     #[inline(never)]
     fn admit_all(
         &self,
         plan: &Plan,
-        steps: &[u32],
+        bookmark: Option<&Bookmark>,
         facts: &Facts<'_>,
         call: &Call,
         holds: &mut Holds,
     ) -> Result<(), Refusal> {
+        let mut merged = Selection::new();
+        let steps = plan.select(facts, call.is_inbound(), bookmark, &mut merged);
         let (mut rules, prompt) = (AppliedRules::new(), call.within(Duration::ZERO));
         let enforced = self.apply(plan, steps, facts, call.arrival(), true, &mut rules)?;
         let (enforced, shadows) = rules.split_at(enforced);

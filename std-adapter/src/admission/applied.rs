@@ -4,7 +4,10 @@ use std::sync::Arc;
 
 use leapstat::{
     Call, Duration, Instant, Reason, Refusal,
-    limit::{BreakerState, Retry, detached::Word},
+    limit::{
+        BreakerState, Retry,
+        detached::{Detached, Meter, Scaled, Word},
+    },
     stats::NodeView,
 };
 use smallvec::SmallVec;
@@ -161,6 +164,18 @@ impl<'a> Applied<'a> {
         self
     }
 
+    /// A copy to lend to a function that is not inlined, so that the original can stay in registers.
+    #[inline(always)]
+    pub(super) fn unpinned(&self) -> Applied<'_> {
+        Applied { pin: None, ..*self }
+    }
+
+    /// See [`Step::meter`].
+    #[inline(always)]
+    pub(super) fn meter(&self) -> Option<Meter> {
+        Some(self.step.meter.as_ref()?.scaled_to(self.limit))
+    }
+
     /// Its key's row, if it has pinned one in `table`.
     #[inline(always)]
     fn row_in(&self, table: &Arc<Columns>) -> Option<&Pinned<'a>> {
@@ -194,21 +209,30 @@ impl<'a> Applied<'a> {
             .filter(|queue| queue.opening == Opening::Place || self.weight_of(call) > 0)
     }
 
+    /// `call`, no earlier than its row allows.
+    #[inline(always)]
+    pub(super) fn dated(&self, call: &Call) -> Call {
+        call.arriving(call.arrival().max(self.earliest))
+    }
+
     /// `call`, as the limiter is to see it.
     #[inline(always)]
     pub(super) fn present(&self, call: &Call) -> Call {
-        let arrival = call.arrival().max(self.earliest);
+        let dated = self.dated(call);
         // A queue for places puts prioritized calls first, so no place need stand empty for them.
         match self.step.rule.queue() {
-            Duration::ZERO => call.arriving(arrival).weighing(self.weight_of(call)),
-            _ => Call::at(arrival),
+            Duration::ZERO => dated.weighing(self.weight_of(call)),
+            _ => Call::at(dated.arrival()),
         }
     }
 
     /// What the rule answers, whoever is in line for it.
     #[inline(always)]
     pub(crate) fn peek(&self, call: &Call) -> Result<(), Refusal> {
-        let answer = self.step.limiter.peek(&self.state(), &self.present(call));
+        let answer = match self.meter() {
+            Some(meter) => meter.peek(self.words, &self.dated(call)),
+            None => self.step.limiter.peek(&self.state(), &self.present(call)),
+        };
         answer.map_err(|refusal| self.step.sign(refusal))
     }
 

@@ -11,7 +11,7 @@ use std::{
 
 use leapstat::{
     Call, Clock, Instant, Reason, Refusal,
-    limit::{Notice, Outcome, Retry, Wait},
+    limit::{Notice, Outcome, Retry, Wait, detached::Detached},
 };
 
 use super::{Applied, Facts, Runtime, Step, facts::cut, metering::Use, state::StateId};
@@ -34,6 +34,23 @@ pub(super) struct Taken {
     pub(super) is_carried_over: bool,
     /// For a breaker, where its resource and its [owner](Applied::owner) are among the `names`.
     names: [Range<u16>; 2],
+}
+
+impl Taken {
+    #[inline(always)]
+    fn new(rule: &Applied<'_>, call: Call, hold: Hold) -> Self {
+        Self {
+            state: rule.step.state.id,
+            position: rule.step.position,
+            limit: rule.limit,
+            key: rule.key,
+            call,
+            hold,
+            used: Use::Unknown,
+            is_carried_over: false,
+            names: [0..0, 0..0],
+        }
+    }
 }
 
 /// It must be [released](Self::release), and can then be used again.
@@ -105,19 +122,22 @@ impl Holds {
 
     #[inline(always)]
     pub(crate) fn take(&mut self, rule: &Applied<'_>, call: &Call) -> Result<Wait, Refusal> {
+        let Some(meter) = rule.meter() else {
+            return self.take_from_limiter(&rule.unpinned(), &{ *call });
+        };
+        let call = rule.dated(call);
+        let answer = meter.acquire(rule.words, &call);
+        let (hold, wait) = answer.map_err(|refusal| rule.step.sign(refusal))?;
+        self.taken.push(Taken::new(rule, call, Hold::Rate(hold)));
+        Ok(wait)
+    }
+
+    #[inline(never)]
+    fn take_from_limiter(&mut self, rule: &Applied<'_>, call: &Call) -> Result<Wait, Refusal> {
         let step = rule.step;
         // In the list first, so that the limiter writes its hold in place.
-        self.taken.push(Taken {
-            state: step.state.id,
-            position: step.position,
-            limit: rule.limit,
-            key: rule.key,
-            call: rule.present(call),
-            hold: Hold::Nothing,
-            used: Use::Unknown,
-            is_carried_over: false,
-            names: [0..0, 0..0],
-        });
+        self.taken
+            .push(Taken::new(rule, rule.present(call), Hold::Nothing));
         let Taken { call, hold, .. } = self.taken.last_mut().expect("it has been pushed");
         let wait = step.limiter.acquire(&rule.state(), call, hold);
         match hold {
@@ -234,11 +254,22 @@ impl Holds {
     }
 
     /// Ends a call that has started. One that `is_rejected` counts as a failure, but not to a breaker.
-    #[inline(always)]
     pub(crate) fn release(&mut self, runtime: &Runtime, outcome: Outcome, is_rejected: bool) {
         if self.needs_exit {
             self.give_back(runtime, outcome, is_rejected);
         }
+        self.clear();
+    }
+
+    /// Whether some rule must hear of the call's end.
+    #[inline(always)]
+    pub(crate) fn needs_exit(&self) -> bool {
+        self.needs_exit
+    }
+
+    /// Ends a call that [needs no exit](Self::needs_exit).
+    #[inline(always)]
+    pub(crate) fn clear(&mut self) {
         self.taken.clear();
     }
 

@@ -28,7 +28,7 @@ pub(crate) use self::{
     applied::{Applied, AppliedRules},
     facts::{Facts, Keys, Nodes},
     holds::Holds,
-    plan::{Bookmark, Plan, Selection},
+    plan::{Bookmark, Plan},
     runtime::{BreakerListener, Runtime, contain},
     score::Tally,
     state::{Columns, Location},

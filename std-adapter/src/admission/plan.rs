@@ -71,8 +71,19 @@ impl List {
     }
 }
 
+/// What some steps ask of a call, as far as that is known without looking at its keys.
+#[derive(Default)]
+pub(super) enum Demand<S> {
+    #[default]
+    Nothing,
+    /// An enforced step without conditions.
+    One(S),
+    More,
+}
+
 #[derive(Default)]
 struct Index {
+    demand: Demand<Arc<Step>>,
     /// The steps that ask for no exact value, which each call must try.
     tried_by_all: List,
     /// The others, by a key and the exact values that they match.
@@ -95,7 +106,17 @@ impl Index {
         for (_, key, values) in steps.iter().flat_map(|step| exact_conditions(step)) {
             variety.entry(key).or_default().extend(values);
         }
-        let mut index = Self::default();
+        let demand = match steps[..] {
+            [] => Demand::Nothing,
+            [step] if step.judges_all(None) && !step.is_shadow() && step.stage != Stage::Denial => {
+                Demand::One(step.clone())
+            }
+            _ => Demand::More,
+        };
+        let mut index = Self {
+            demand,
+            ..Self::default()
+        };
         let mut by_value = HashMap::<KeyName, HashMap<Box<str>, List>>::default();
         for &step in &steps {
             // The key with the most values tells the most steps apart.
@@ -211,10 +232,30 @@ impl Plan {
         index
     }
 
+    #[inline(always)]
+    pub(super) fn demand(
+        &self,
+        facts: &Facts<'_>,
+        is_inbound: bool,
+        bookmark: Option<&Bookmark>,
+    ) -> Demand<&Step> {
+        let common = &self.common[usize::from(is_inbound)].demand;
+        let all = match (common, self.own(facts.resource, bookmark)) {
+            (_, None) => common,
+            (Demand::Nothing, Some(own)) => &own.demand,
+            _ => return Demand::More,
+        };
+        match all {
+            Demand::Nothing => Demand::Nothing,
+            Demand::One(step) if facts.spared.is_empty() => Demand::One(step),
+            _ => Demand::More,
+        }
+    }
+
     /// The steps that a call meets, in the order in which they are asked. Those that the plan has no
     /// ready list of are put in `merged`.
     #[inline(always)]
-    pub(crate) fn select<'a>(
+    pub(super) fn select<'a>(
         &'a self,
         facts: &Facts<'_>,
         is_inbound: bool,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use foldhash::HashMap;
-use leapstat::{Duration, Reason, Refusal};
+use leapstat::{Duration, Reason, Refusal, limit::detached::Meter};
 
 use super::{
     facts::{Condition, Facts, KeyName, Nodes},
@@ -21,6 +21,9 @@ pub(crate) const NO_RULE: usize = u32::MAX as usize;
 
 pub(crate) struct Step {
     pub(crate) limiter: Arc<dyn Limiter>,
+    /// The limiter's settings, if it is a rate that counts weight. That is the usual rule, so it is
+    /// spared a virtual call.
+    pub(super) meter: Option<Meter>,
     pub(crate) state: RuleState,
     /// The number of its policy, or 0.
     limit: u32,
@@ -113,6 +116,10 @@ impl Step {
             .map(|name| Condition::new(ORIGIN, &[name.into()]));
         Self {
             limiter,
+            meter: match (rule.policy(), rule.counts()) {
+                (Policy::Rate(rate), Counts::Weight) => Some(Meter::new(rate)),
+                _ => None,
+            },
             state,
             limit: rule.policy().limit().unwrap_or(0),
             limits: Limits::of(rule),

@@ -12,10 +12,11 @@ use leapstat::{
 
 use super::{
     Engine, Entry, Quota,
+    visit::{Visit, VisitBox},
     waiting::{Turn, Waiting},
 };
 use crate::{
-    admission::{Facts, Keys, NO_RULE, Plan, Selection},
+    admission::{Facts, Keys, NO_RULE, Plan},
     policy::Patience,
     stats::{Direction, Record},
     wait::{Alarm, Sleep, Terms, block_on_alarm, sleep_on_timer},
@@ -296,45 +297,30 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
     /// Starts the call, or puts it in line.
     #[inline(always)]
     pub(crate) fn join(&self, plan: &Plan) -> Result<Turn<'r>, Refusal> {
-        let (engine, runtime) = (&*self.engine.0, self.engine.runtime());
-        let (now, mut entry) = (runtime.clock.now(), Entry::arrive());
-        let call = &mut entry.visit.call;
-        *call = self.call.arriving(now);
-        if self.is_patient && !call.is_inbound() {
-            *call = call.remote();
+        let engine = &*self.engine.0;
+        if !engine.checks.is_empty() {
+            self.ask_checks(plan)?;
         }
-        if !engine.checks.is_empty()
-            && let Some(refusal) = engine.objection(&self.facts, call)
-        {
-            // It takes no room among the resources or origins.
-            self.count_on(
-                &engine.record_of(self.facts.resource, None),
-                plan,
-                &mut entry,
-                false,
-            );
-            return Err(entry.refuse(plan, &self.facts, refusal.by_rule(NO_RULE), now));
-        }
-
-        // Where it is counted.
-        let (mut listing, added);
-        let record = match self.target {
-            Target::Borrowed(record) | Target::Known(record) => record,
+        match self.target {
+            Target::Borrowed(record) | Target::Known(record) => self.join_on(plan, record),
             Target::ByName => {
-                listing = Some(engine.resources.listing());
-                if let Some(record) = listing
-                    .as_ref()
-                    .and_then(|all| all.get(self.facts.resource))
-                {
-                    record
-                } else {
-                    drop(listing.take());
-                    added = engine.record_of(self.facts.resource, Some(now));
-                    &added
+                let listing = engine.resources.listing();
+                if let Some(record) = listing.get(self.facts.resource) {
+                    return self.join_on(plan, record);
                 }
+                drop(listing);
+                let now = Some(self.engine.now());
+                self.join_on(plan, &engine.record_of(self.facts.resource, now))
             }
-        };
-        self.count_on(record, plan, &mut entry, true);
+        }
+    }
+
+    /// The same, once the `record` is known that the call counts on.
+    #[inline(never)]
+    fn join_on(&self, plan: &Plan, record: &Arc<Record>) -> Result<Turn<'r>, Refusal> {
+        let runtime = self.engine.runtime();
+        let call = self.arriving(runtime.clock.now());
+        let mut entry = self.entry_on(record, plan, call, true);
         let with_nodes;
         let facts = match plan.watches_own {
             false => &self.facts,
@@ -346,31 +332,43 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
                 &with_nodes
             }
         };
-
-        // What judges it.
-        let mut merged = Selection::new();
-        let steps = plan.select(
-            facts,
-            self.call.is_inbound(),
-            record.bookmark.as_ref(),
-            &mut merged,
-        );
-        if self.call.max_wait() > Duration::ZERO
+        if call.max_wait() > Duration::ZERO
             && (self.is_patient || runtime.reload_line().1.size() > 0)
         {
             return Waiting::arrive(entry, record, plan, facts, self.terms(true));
         }
-        let visit = &mut *entry.visit;
-        match runtime.admit(plan, steps, facts, &visit.call, &mut visit.holds) {
+        let (bookmark, holds) = (record.bookmark.as_ref(), &mut entry.visit.holds);
+        match runtime.admit(plan, bookmark, facts, call, holds) {
             Ok(()) => {
-                entry.start(Wait::NONE, now);
+                entry.start(Wait::NONE, call.arrival());
                 Ok(Turn::Now(entry))
             }
             Err(refusal) if self.may_pass_later(plan, refusal) => {
                 Waiting::arrive(entry, record, plan, facts, self.terms(false))
             }
-            Err(refusal) => Err(entry.refuse(plan, facts, refusal, now)),
+            Err(refusal) => Err(entry.refuse(plan, facts, refusal, call.arrival())),
         }
+    }
+
+    #[inline(always)]
+    fn arriving(&self, now: Instant) -> Call {
+        match self.call.arriving(now) {
+            call if self.is_patient && !call.is_inbound() => call.remote(),
+            call => call,
+        }
+    }
+
+    /// A call that a custom check refuses takes no room among the resources or origins.
+    #[inline(never)]
+    fn ask_checks(&self, plan: &Plan) -> Result<(), Refusal> {
+        let (engine, now) = (&*self.engine.0, self.engine.now());
+        let call = self.arriving(now);
+        let Some(refusal) = engine.objection(&self.facts, &call) else {
+            return Ok(());
+        };
+        let record = engine.record_of(self.facts.resource, None);
+        let entry = self.entry_on(&record, plan, call, false);
+        Err(entry.refuse(plan, &self.facts, refusal.by_rule(NO_RULE), now))
     }
 
     #[inline(never)]
@@ -399,35 +397,30 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
         }
     }
 
-    /// Gives `entry` the stripes that it counts on. A new origin gets a record only if it `may_add` one.
+    /// An entry with the stripes that `call` counts on. A new origin gets a record only if it `may_add` one.
     #[inline(always)]
-    fn count_on(&self, record: &Record, plan: &Plan, entry: &mut Entry<'r>, may_add: bool) {
-        let (engine, visit) = (&*self.engine.0, &mut *entry.visit);
-        let direction = match self.call.is_inbound() && !self.is_nested {
+    fn entry_on(&self, record: &Record, plan: &Plan, call: Call, may_add: bool) -> Entry<'r> {
+        let engine = &*self.engine.0;
+        let direction = match call.is_inbound() && !self.is_nested {
             true => Direction::Inbound,
             false => Direction::Outbound,
         };
-        let (now, budget) = (visit.call.arrival(), &engine.resources.budget);
+        let (now, budget) = (call.arrival(), &engine.resources.budget);
+        let (mut visit, mut borrowed) = (VisitBox::new(call), None);
         match self.target {
             Target::Borrowed(record) => {
-                entry.borrowed = record.pick(direction, now, budget).map(Arc::as_ref);
+                borrowed = record.pick(direction, now, budget).map(Arc::as_ref);
             }
             _ => visit.stripe = record.pick(direction, now, budget).cloned(),
         }
-        if entry.borrowed.is_none() && visit.stripe.is_none() {
-            visit.stripe = Some(engine.fixed_stripe(&engine.overflow, direction, now));
+        let overflow = || engine.fixed_stripe(&engine.overflow, direction, now);
+        let Visit { stripe, others, .. } = &mut *visit;
+        let stripe = borrowed.unwrap_or_else(|| stripe.get_or_insert_with(overflow));
+        if engine.has_others(stripe, plan) {
+            let origin = self.facts.origin;
+            *others = Some(engine.others(stripe, plan, origin, direction, now, may_add));
         }
-        if engine.has_others(entry.stripe(), plan) {
-            let others = engine.others(
-                entry.stripe(),
-                plan,
-                self.facts.origin,
-                direction,
-                now,
-                may_add,
-            );
-            entry.visit.others = Some(others);
-        }
+        Entry { borrowed, visit }
     }
 
     /// Lets the call go on that [`join`](Self::join) has put in line.

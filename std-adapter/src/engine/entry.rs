@@ -4,7 +4,7 @@ use std::{fmt, mem, sync::Arc, thread};
 
 use leapstat::{
     Clock, Instant, Observer, Refusal,
-    limit::{Exit, Outcome, Wait},
+    limit::{Outcome, Wait},
 };
 
 use super::visit::{Stage, VisitBox};
@@ -69,23 +69,12 @@ impl Verdict {
 
 #[inline(always)]
 fn either<'a>(borrowed: Option<&'a Stripe>, owned: &'a Option<Arc<Stripe>>) -> &'a Stripe {
-    borrowed
-        .or(owned.as_deref())
-        .expect("the call has a stripe")
+    borrowed.unwrap_or_else(|| owned.as_deref().expect("the call has a stripe"))
 }
 
 impl Entry<'_> {
-    /// For a call that has taken and recorded nothing. Users get it only once it has started.
     #[inline(always)]
-    pub(super) fn arrive() -> Self {
-        Self {
-            borrowed: None,
-            visit: VisitBox::new(),
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn stripe(&self) -> &Stripe {
+    fn stripe(&self) -> &Stripe {
         either(self.borrowed, &self.visit.stripe)
     }
 
@@ -229,10 +218,7 @@ impl Entry<'_> {
     pub(crate) fn holds(&mut self) -> (&Runtime, &mut Holds) {
         let visit = &mut *self.visit;
         (
-            &either(self.borrowed, &visit.stripe)
-                .subject
-                .recording
-                .runtime,
+            &either(self.borrowed, &visit.stripe).recording.runtime,
             &mut visit.holds,
         )
     }
@@ -241,30 +227,25 @@ impl Entry<'_> {
     fn end(&mut self) {
         let visit = &mut *self.visit;
         let resource = either(self.borrowed, &visit.stripe);
-        let runtime = &resource.subject.recording.runtime;
-        let (since, now) = (visit.since, runtime.clock.now());
-        let finished = |exit: Exit| {
-            Outcome::Finished(if visit.is_bounced {
-                exit.bounced()
-            } else {
-                exit
-            })
-        };
-        let outcome = match visit.verdict {
-            Verdict::Success | Verdict::Rejection => finished(Exit::success(since, now)),
-            Verdict::Unjudged if visit.began_unwinding || !thread::panicking() => {
-                finished(Exit::unjudged(since, now))
-            }
-            Verdict::Unjudged | Verdict::Failure => finished(Exit::failure(since, now)),
-            Verdict::Abandoned => Outcome::Abandoned(Some(Exit::unjudged(since, now))),
-            Verdict::Dismissed => Outcome::Abandoned(None),
-        };
+        let now = resource.recording.runtime.clock.now();
+        if visit.others.is_some() || visit.holds.needs_exit() {
+            return self.end_and_tell(now);
+        }
+        let others = &None;
+        Recorder { resource, others }.on_exit(&visit.call, visit.wait, visit.outcome(now));
+        visit.holds.clear();
+    }
+
+    /// The end of a call that more than its resource's statistics must hear of.
+    #[inline(never)]
+    fn end_and_tell(&mut self, now: Instant) {
+        let outcome = self.visit.outcome(now);
+        let is_rejected = self.visit.verdict == Verdict::Rejection;
         // Recorded first, so that a gauge never shows more calls than a limit has places.
-        let others = &visit.others;
-        Recorder { resource, others }.on_exit(&visit.call, visit.wait, outcome);
-        visit
-            .holds
-            .release(runtime, outcome, visit.verdict == Verdict::Rejection);
+        self.recorder()
+            .on_exit(&self.visit.call, self.visit.wait, outcome);
+        let (runtime, holds) = self.holds();
+        holds.release(runtime, outcome, is_rejected);
     }
 }
 

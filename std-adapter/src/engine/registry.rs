@@ -128,7 +128,7 @@ impl Registry {
     /// Whether a call counts on more than its resource's `stripe`.
     #[inline(always)]
     pub(super) fn has_others(&self, stripe: &Stripe, plan: &Plan) -> bool {
-        stripe.subject.is_observed | plan.watches_inbound | self.origins.is_some()
+        stripe.is_observed | plan.watches_inbound | self.origins.is_some()
     }
 
     /// Those other stripes. A new origin gets a record only if it `may_add` one.

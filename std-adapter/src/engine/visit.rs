@@ -4,9 +4,13 @@ use std::{
     cell::RefCell,
     ops::{Deref, DerefMut},
     sync::Arc,
+    thread,
 };
 
-use leapstat::{Call, Instant, limit::Wait};
+use leapstat::{
+    Call, Instant,
+    limit::{Exit, Outcome, Wait},
+};
 
 use super::entry::Verdict;
 use crate::{
@@ -33,6 +37,27 @@ pub(super) struct Visit {
     pub(super) holds: Holds,
 }
 
+impl Visit {
+    /// What comes of the call if it ends at `now`.
+    #[inline(always)]
+    pub(super) fn outcome(&self, now: Instant) -> Outcome {
+        let exit = match self.verdict {
+            Verdict::Success | Verdict::Rejection => Exit::success(self.since, now),
+            Verdict::Unjudged if self.began_unwinding || !thread::panicking() => {
+                Exit::unjudged(self.since, now)
+            }
+            Verdict::Unjudged | Verdict::Failure => Exit::failure(self.since, now),
+            Verdict::Abandoned => return Outcome::Abandoned(Some(Exit::unjudged(self.since, now))),
+            Verdict::Dismissed => return Outcome::Abandoned(None),
+        };
+        Outcome::Finished(if self.is_bounced {
+            exit.bounced()
+        } else {
+            exit
+        })
+    }
+}
+
 /// What the statistics have been told of a call.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Stage {
@@ -51,11 +76,14 @@ thread_local! {
 pub(super) struct VisitBox(Option<Box<Visit>>);
 
 impl VisitBox {
+    /// For a call that has taken and recorded nothing.
     #[inline(always)]
-    pub(super) fn new() -> Self {
+    pub(super) fn new(call: Call) -> Self {
         // A thread that is being torn down may have dropped its boxes already.
         let spare = SPARE.try_with(|spare| spare.borrow_mut().pop());
-        Self(Some(spare.ok().flatten().unwrap_or_else(empty)))
+        let mut visit = spare.ok().flatten().unwrap_or_else(empty);
+        visit.call = call;
+        Self(Some(visit))
     }
 
     /// Its holds must have been released.

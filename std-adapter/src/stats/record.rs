@@ -105,8 +105,10 @@ impl Subject {
 #[repr(C, align(64))]
 pub(crate) struct Stripe {
     pub(crate) subject: Arc<Subject>,
+    /// Copies from the subject, whose cache line a usual call then never reads.
+    pub(crate) recording: Arc<Recording>,
+    pub(crate) is_observed: bool,
     _permit: Option<Permit>,
-    _padding: [usize; 2],
     pub(super) node: Node,
 }
 
@@ -189,8 +191,9 @@ impl Record {
     fn stripe(&self, permit: Option<Permit>) -> Arc<Stripe> {
         Arc::new(Stripe {
             subject: self.subject.clone(),
+            recording: self.subject.recording.clone(),
+            is_observed: self.subject.is_observed,
             _permit: permit,
-            _padding: [0; 2],
             node: Node::new(),
         })
     }

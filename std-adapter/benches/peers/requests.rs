@@ -3,7 +3,11 @@
 use std::{hint::black_box, num::NonZeroU32, sync::Arc, time::Instant};
 
 use governor::{Quota, RateLimiter};
-use leapstat_std::{Duration, Engine, Entry, Rate, Rule};
+use leapstat::{
+    Call, Clock, Node, Observer,
+    limit::{Exit, Outcome, Wait},
+};
+use leapstat_std::{Duration, Engine, Entry, PerOriginRate, Rate, Rule, SystemClock};
 
 use crate::{
     harness::Work,
@@ -139,6 +143,36 @@ fn ours(
     })
 }
 
+/// The least that an engine made of our parts could cost: no rules to select or reload, no entry, and
+/// no routes but those known in advance.
+fn parts_alone(threads: usize, traffic: &Arc<Traffic>) -> Work<'static> {
+    let limit = PerOriginRate::with_capacity(Rate::per_second(UNREACHED), 1 << 20).unwrap();
+    let routes = foldhash::HashMap::from_iter(traffic.routes.iter().cloned().zip(0..));
+    let (clock, traffic) = (SystemClock::new(), traffic.clone());
+    for (_, client) in (0..REQUESTS).map(|index| traffic.usual_request(index)) {
+        limit.try_acquire(client, 1, clock.now()).unwrap();
+    }
+    let state = || {
+        (
+            Vec::from_iter([(); ROUTES].map(|()| <Node>::new())),
+            [None; IN_FLIGHT],
+        )
+    };
+    let label = "leapstat, the same parts without an engine";
+    Work::with_state(label, threads, state, move |(nodes, running), index| {
+        let place: &mut Option<(usize, Call)> = &mut running[index % IN_FLIGHT];
+        if let Some((route, call)) = *place {
+            let exit = Exit::success(call.arrival(), clock.now());
+            nodes[route].on_exit(&call, Wait::NONE, Outcome::Finished(exit));
+        }
+        let ((route, client), now) = (traffic.request(index), clock.now());
+        let (route, call) = *place.insert((routes[route], Call::at(now)));
+        let answer = limit.try_acquire(client, 1, now);
+        nodes[route].on_pass(&call, Wait::NONE, now);
+        answer.is_ok()
+    })
+}
+
 fn peer(
     label: &'static str,
     threads: usize,
@@ -174,6 +208,7 @@ fn beside_peers(threads: usize, traffic: &Arc<Traffic>) -> Row {
             pool.check(client, 1)
         })
         .aside(),
+        parts_alone(threads, traffic).aside(),
     ]
 }
 

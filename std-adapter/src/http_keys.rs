@@ -13,6 +13,9 @@ use percent_encoding::percent_decode_str;
 /// The origin of the requests whose peer address was asked for, and not given by the server.
 pub const UNKNOWN_PEER: &str = "__unknown_peer__";
 
+/// The value of a key whose header, query parameter or cookie comes with several different values.
+pub const AMBIGUOUS: &str = "__ambiguous__";
+
 /// The origin of the client at `address`.
 ///
 /// One IPv6 client usually has a whole /64 to choose addresses from, so that is its name. An IPv4
@@ -109,14 +112,28 @@ pub fn path(sent: &str) -> Cow<'_, str> {
 
 /// The key `query:NAME`, given a query as it was sent, without its `?`.
 ///
-/// It is the first value of `name` that is not empty, decoded as a form is.
+/// It is the [sole value](sole_value) of `name`, decoded as a form is.
 ///
 /// ```
-/// let user = leapstat_std::http_keys::query("user=&%75ser=a+b&user=c", "user");
-/// assert_eq!(user.as_deref(), Some("a b"));
+/// use leapstat_std::http_keys::{AMBIGUOUS, query};
+///
+/// assert_eq!(query("page=2&%75ser=a+b", "user").as_deref(), Some("a b"));
+/// assert_eq!(query("user=ann&user=bob", "user").as_deref(), Some(AMBIGUOUS));
 /// ```
 pub fn query<'a>(sent: &'a str, name: &str) -> Option<Cow<'a, str>> {
-    form_urlencoded::parse(sent.as_bytes())
-        .find(|(given, value)| given == name && !value.is_empty())
-        .map(|(_, value)| value)
+    let pairs = form_urlencoded::parse(sent.as_bytes());
+    sole_value(pairs.filter_map(|(given, value)| (given == name).then_some(value)))
+}
+
+/// The value of a name that a request may have repeated: [`AMBIGUOUS`] if the `values` differ, and
+/// `None` if there is only the empty one.
+///
+/// Some applications read the first value and some the last. If either were the key, a client could
+/// send its real value in one place and get a fresh quota from the other.
+pub fn sole_value<'a>(mut values: impl Iterator<Item = Cow<'a, str>>) -> Option<Cow<'a, str>> {
+    let first = values.next()?;
+    match values.all(|other| other == first) {
+        true => Some(first).filter(|value| !value.is_empty()),
+        false => Some(AMBIGUOUS.into()),
+    }
 }

@@ -11,6 +11,7 @@ pub(super) const PUSHBACK: HeaderName = HeaderName::from_static("grpc-retry-push
 pub(super) const OK: u32 = 0;
 const CANCELLED: u32 = 1;
 const UNKNOWN: u32 = 2;
+pub(super) const INVALID_ARGUMENT: u32 = 3;
 const DEADLINE_EXCEEDED: u32 = 4;
 pub(super) const PERMISSION_DENIED: u32 = 7;
 pub(super) const RESOURCE_EXHAUSTED: u32 = 8;

@@ -8,7 +8,7 @@ use std::{
     },
 };
 
-use http::{HeaderMap, HeaderValue, Method, header};
+use http::{HeaderMap, Method, header};
 use percent_encoding::percent_decode;
 use smallvec::SmallVec;
 
@@ -130,27 +130,26 @@ pub(super) struct Head<'a> {
 }
 
 impl<'a> Head<'a> {
-    /// Where a name comes twice, the first value that is not empty counts. Bytes that are not text
-    /// are replaced. So neither can make a key go missing.
+    /// Bytes that are not text are replaced, so that they cannot make a key go missing.
     fn value(&self, name: &str) -> Option<Cow<'a, str>> {
         match name.split_once(':').unwrap_or((name, "")) {
             ("method", "") => Some(self.method.as_str().into()),
             ("path", "") => Some(http_keys::path(self.path)),
             ("host", "") => self.host().map(Cow::Owned),
-            ("header", name) => self.header(name).map(String::from_utf8_lossy),
+            ("header", name) => self.header(name),
             ("query", name) => http_keys::query(self.query?, name),
             ("cookie", name) => self.cookie(name),
             _ => None,
         }
     }
 
-    fn header(&self, name: impl header::AsHeaderName) -> Option<&'a [u8]> {
+    fn header(&self, name: impl header::AsHeaderName) -> Option<Cow<'a, str>> {
         let lines = self.headers.get_all(name).into_iter();
-        (lines.map(HeaderValue::as_bytes)).find(|line| !line.is_empty())
+        http_keys::sole_value(lines.map(|line| String::from_utf8_lossy(line.as_bytes())))
     }
 
     fn host(&self) -> Option<String> {
-        let from_header = || self.header(header::HOST).map(String::from_utf8_lossy);
+        let from_header = || self.header(header::HOST);
         let sent = self.host.map(Cow::Borrowed).or_else(from_header)?;
         Some(http_keys::host(&sent))
     }
@@ -158,13 +157,14 @@ impl<'a> Head<'a> {
     /// Decoded and unquoted, as cookie jars read it, or each spelling would have a quota of its own.
     fn cookie(&self, name: &str) -> Option<Cow<'a, str>> {
         let lines = self.headers.get_all(header::COOKIE).into_iter();
-        let mut cookies = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-        cookies.find_map(|cookie| {
+        let cookies = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
+        http_keys::sole_value(cookies.filter_map(|cookie| {
             let mut halves = cookie.splitn(2, |&byte| byte == b'=');
             let (given, value) = (halves.next()?.trim_ascii(), halves.next()?.trim_ascii());
             let ([b'"', value @ .., b'"'] | value) = value;
-            (percent_decode(given).eq(name.bytes()) && !value.is_empty())
+            percent_decode(given)
+                .eq(name.bytes())
                 .then(|| percent_decode(value).decode_utf8_lossy())
-        })
+        }))
     }
 }

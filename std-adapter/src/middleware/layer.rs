@@ -142,7 +142,10 @@ impl LimitLayer {
     ///
     /// Without this, a request has `method`, `path`, `host`, `header:NAME`, `query:NAME` and
     /// `cookie:NAME`. The host is in lower case without a port, and the path is decoded and resolved.
-    /// Of a repeated name, the first value that is not empty counts.
+    ///
+    /// A name that comes with several different values has the value [`AMBIGUOUS`](super::AMBIGUOUS), so
+    /// such requests share one limit under [`per`](crate::Rule::per). If a rule for their resource tests
+    /// that key in a condition or in `limit_by`, they are answered with 400.
     pub fn key(
         self,
         name: &str,

@@ -3,6 +3,7 @@
 //! Start at [`LimitLayer`]. For reqwest, the `reqwest` feature adds `LimitMiddleware`.
 
 mod account;
+mod ambiguity;
 mod body;
 #[cfg(feature = "reqwest")]
 mod client;
@@ -34,4 +35,4 @@ pub use service::LimitService;
 pub const UNMATCHED: &str = "__unmatched__";
 
 #[doc(inline)]
-pub use crate::http_keys::UNKNOWN_PEER;
+pub use crate::http_keys::{AMBIGUOUS, UNKNOWN_PEER};

@@ -1,6 +1,6 @@
 //! The usual response to a refused request.
 
-use std::fmt::Write;
+use std::fmt::{Display, Write};
 
 use bytes::Bytes;
 use http::{
@@ -22,6 +22,8 @@ pub(super) enum Blame {
     Server,
     /// The request is not allowed.
     Nobody,
+    /// The request is malformed.
+    Request,
 }
 
 impl Blame {
@@ -40,13 +42,14 @@ pub(super) fn response(
     request: &request::Parts,
     refusal: Refusal,
     blame: Blame,
+    cause: impl Display,
     rule: Option<&str>,
 ) -> Response<Bytes> {
     // With room for the usual message, which would otherwise grow three times.
     let mut message = String::with_capacity(96);
     let written = match rule {
-        Some(name) => write!(message, "{refusal} (rule {})", escaped(name)),
-        None => write!(message, "{refusal}"),
+        Some(name) => write!(message, "{cause} (rule {})", escaped(name)),
+        None => write!(message, "{cause}"),
     };
     written.expect("a string accepts any text");
     match grpc::content_type(&request.headers) {
@@ -61,6 +64,7 @@ fn http_response(refusal: Refusal, blame: Blame, message: String) -> Response<By
         Blame::Client => StatusCode::TOO_MANY_REQUESTS,
         Blame::Server => StatusCode::SERVICE_UNAVAILABLE,
         Blame::Nobody => StatusCode::FORBIDDEN,
+        Blame::Request => StatusCode::BAD_REQUEST,
     };
     let headers = response.headers_mut();
     let text = HeaderValue::from_static("text/plain; charset=utf-8");
@@ -82,6 +86,7 @@ fn grpc_response(
         Blame::Client => grpc::RESOURCE_EXHAUSTED,
         Blame::Server => grpc::UNAVAILABLE,
         Blame::Nobody => grpc::PERMISSION_DENIED,
+        Blame::Request => grpc::INVALID_ARGUMENT,
     };
     let message = HeaderValue::try_from(message).expect("a refusal reads as ASCII");
     // Clients read it as a signed 32-bit number, which holds 24 days.

@@ -11,8 +11,9 @@ use leapstat::{Duration, Reason, Refusal};
 use smallvec::SmallVec;
 
 use super::{
-    QuotaHeaders, UNMATCHED,
+    QuotaHeaders, UNKNOWN_PEER, UNMATCHED,
     account::{Account, Subject},
+    ambiguity::Ambiguity,
     grpc,
     keys::{Head, Keys, NameHook, Source},
     origin,
@@ -160,6 +161,9 @@ impl Settings {
             return Decision::Now(Ok((self.equip(request, None), None)));
         }
         let turn = self.describe(request, |plan, subject, mut call| {
+            if let Some(ambiguity) = Ambiguity::find(plan, subject) {
+                return Ok(Err(self.refuse_ambiguous(request, &ambiguity)));
+            }
             call = call.within(self.max_wait);
             if let Some(weight) = &self.weight {
                 call = call.weighing(weight(request));
@@ -216,6 +220,11 @@ impl Settings {
         }
         let origin =
             (self.origin.as_ref()).and_then(|source| source.value(request, || on_barren(ORIGIN)));
+        if origin.as_deref() == Some(UNKNOWN_PEER) {
+            survey
+                .unknown_peer
+                .get_or_init(|| self.tell_unknown_peer(&plan));
+        }
         let estimates = self
             .amounts
             .iter()
@@ -349,11 +358,32 @@ impl Settings {
             Blame::of(refusal, is_own),
             rule.and_then(|rule| rule.name()),
         );
-        let mut response = refusal::response(request, refusal, blame, rule);
+        let mut response = refusal::response(request, refusal, blame, refusal, rule);
         // Who is not allowed in learns nothing of the quotas.
         if let Some(account) = account.filter(|_| refusal.reason() != Reason::Denied) {
             account.tell(&self.engine, response.headers_mut());
         }
+        self.finish_refusal(request, refusal, response)
+    }
+
+    #[cold]
+    fn refuse_ambiguous(
+        &self,
+        request: &request::Parts,
+        ambiguity: &Ambiguity<'_>,
+    ) -> Box<Response<Bytes>> {
+        let refusal = ambiguity.refusal();
+        let response = refusal::response(request, refusal, Blame::Request, ambiguity, None);
+        self.finish_refusal(request, refusal, response)
+    }
+
+    /// Lets the user's function change the usual `response`, and marks the result as a refusal.
+    fn finish_refusal(
+        &self,
+        request: &request::Parts,
+        refusal: Refusal,
+        mut response: Response<Bytes>,
+    ) -> Box<Response<Bytes>> {
         if let Some(replace) = &self.refusal {
             response = replace(request, refusal, response);
         }

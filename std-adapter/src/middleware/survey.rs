@@ -1,6 +1,6 @@
 //! What a layer works out once about the rules in force: their routes, and the keys that they need.
 
-use std::sync::{Arc, Once};
+use std::sync::{Arc, Once, OnceLock};
 
 use arc_swap::{ArcSwap, Guard};
 use foldhash::{HashMap, HashSet};
@@ -15,7 +15,7 @@ use crate::{
     admission::{Plan, Step},
     routes::Routes,
     rules::{
-        self, ORIGIN, Origins, RESOURCE, Scope, Warning, WarningKind, advice_on_key,
+        self, ORIGIN, Origins, RESOURCE, Rule, Scope, Warning, WarningKind, advice_on_key,
         is_sent_by_client, route_shape,
     },
 };
@@ -31,6 +31,8 @@ pub(super) struct Survey {
     pub(super) left_to_others: Vec<u32>,
     /// The requests that those steps were for, and that have met no other layer.
     pub(super) unescorted: Misses,
+    /// For the warning that a request had no address to name its client by.
+    pub(super) unknown_peer: OnceLock<()>,
     /// What to tell if the layer's function ever chooses a resource of this name.
     if_chosen: HashMap<Box<str>, (Once, Vec<Warning>)>,
 }
@@ -131,14 +133,8 @@ impl Survey {
     }
 
     fn check_keys(&mut self, settings: &Settings, step: &Step) -> Vec<Warning> {
-        let origin = (*step.rule.origins() != Origins::All).then_some(ORIGIN);
-        let amount = step.rule.amount().map(amount_key);
-        let keys = origin
-            .into_iter()
-            .chain(step.rule.keys())
-            .chain(amount.as_deref());
-        let mut keys =
-            Vec::from_iter(keys.filter(|key| *key != RESOURCE && !is_sent_by_client(key)));
+        let needed = needed_keys(&step.rule);
+        let mut keys = Vec::from_iter(needed.iter().map(String::as_str));
         let is_anothers = settings.is_server() && settings.engine.0.suppliers.has(&keys);
         keys.retain(|key| settings.own_keys().all(|own| own != *key));
         if is_anothers && !keys.is_empty() {
@@ -147,7 +143,7 @@ impl Survey {
         }
         let warn = |key: &str| {
             let cure = match step.rule.amount() {
-                Some(name) if amount.as_deref() == Some(key) => {
+                Some(name) if amount_key(name) == key => {
                     format!("give the layer `amount({name:?}, ..)`")
                 }
                 _ if key == ORIGIN => "give the layer `origin_from_peer()` or `origin(..)`".into(),
@@ -198,6 +194,16 @@ impl Survey {
             }
         }
     }
+}
+
+/// The keys that `rule` needs and no request has by itself, with the origin and its amount among them.
+pub(super) fn needed_keys(rule: &Rule) -> Vec<String> {
+    let origin = (*rule.origins() != Origins::All).then_some(ORIGIN);
+    let keys = origin.into_iter().chain(rule.keys());
+    keys.filter(|key| *key != RESOURCE && !is_sent_by_client(key))
+        .map(String::from)
+        .chain(rule.amount().map(amount_key))
+        .collect()
 }
 
 /// The name under which a layer lists an amount among its keys.

@@ -54,7 +54,7 @@ impl Warnings {
         }
     }
 
-    fn tell_of(&self, step: &Step, kind: WarningKind, fault: impl Display) {
+    pub(super) fn tell_of(&self, step: &Step, kind: WarningKind, fault: impl Display) {
         self.tell(&warning_of(step, kind, fault));
     }
 }
@@ -75,6 +75,13 @@ pub(super) fn consequence(step: &Step, key: &str) -> &'static str {
     }
 }
 
+/// Whether `rule` misses its aim if no request has `key`. The key of `limit_from` is optional.
+pub(super) fn needs(rule: &Rule, key: &str) -> bool {
+    rule.choosing_keys().any(|it| it == key)
+        || rule.limit_by.as_ref().is_some_and(|(it, _)| it == key)
+        || (key == ORIGIN && *rule.origins() != Origins::All)
+}
+
 impl Settings {
     /// Whether `rule` seems to be for this layer's requests.
     pub(super) fn may_meet(&self, rule: &Rule) -> bool {
@@ -89,15 +96,10 @@ impl Settings {
     /// Tells of the rules that need `key`, whose function has never given a value.
     #[cold]
     pub(super) fn tell_barren(&self, plan: &Plan, key: &str) {
-        let needs_it = |rule: &Rule| {
-            rule.choosing_keys().any(|it| it == key)
-                || rule.limit_by.as_ref().is_some_and(|(it, _)| it == key)
-                || (key == ORIGIN && *rule.origins() != Origins::All)
-        };
         for step in plan
             .steps
             .iter()
-            .filter(|step| self.may_meet(&step.rule) && needs_it(&step.rule))
+            .filter(|step| self.may_meet(&step.rule) && needs(&step.rule, key))
         {
             let fault = format!(
                 "needs {key:?}, which no request has had yet{}; if another layer sets it, add this \
@@ -106,6 +108,17 @@ impl Settings {
             );
             self.warnings.tell_of(step, WarningKind::MissingKey, fault);
         }
+    }
+
+    /// Tells of the rules that need an origin, as the server has given a request no address.
+    #[cold]
+    pub(super) fn tell_unknown_peer(&self, plan: &Plan) {
+        let fault = "needs the client's address, and takes all requests without one for the same client; \
+                     serve an axum app with `into_make_service_with_connect_info::<SocketAddr>()`, or put \
+                     a `SocketAddr` among the request's extensions";
+        (plan.steps.iter())
+            .filter(|step| self.may_meet(&step.rule) && needs(&step.rule, ORIGIN))
+            .for_each(|step| self.warnings.tell_of(step, WarningKind::MissingKey, fault));
     }
 
     /// Tells of the rules that it leaves to another layer, if its requests seem never to meet one.

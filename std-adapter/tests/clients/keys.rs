@@ -47,6 +47,12 @@ async fn rules_see_the_host_the_path_the_method_and_keys_of_ones_own() {
         (Method::POST, a, "/ok#bob", None),
         (Method::POST, b, "/ok#ann", None),
         (Method::GET, a, "/ok#ann", None),
+        (
+            Method::POST,
+            a,
+            "/ok?draft=a+b&draft=c#cy",
+            Some(Reason::Denied),
+        ),
         (Method::GET, a, "//%61dmin", Some(Reason::Denied)),
     ] {
         let request = rig.request(method, host, path);

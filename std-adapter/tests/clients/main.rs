@@ -9,6 +9,7 @@ mod limits;
 mod paused;
 mod pauses;
 mod strict;
+mod warnings;
 
 use std::sync::Arc;
 

@@ -12,7 +12,7 @@ use axum::{Router, body::Body, extract::ConnectInfo, routing};
 use http::{HeaderValue, Request};
 use leapstat_std::{
     Policy, Rate, Rule,
-    middleware::{LimitLayer, QuotaHeaders, client_name},
+    middleware::{AMBIGUOUS, LimitLayer, QuotaHeaders, client_name},
     rules::{Missing, Pattern},
 };
 use tower::ServiceExt;
@@ -67,8 +67,8 @@ async fn a_host_has_no_case_port_or_final_dot_and_the_urls_comes_first() {
 }
 
 #[tokio::test]
-async fn of_repeated_headers_the_first_with_a_value_counts_even_if_it_is_not_text() {
-    let lines = [("x-key", ""), ("X-Key", "a, b"), ("x-key", "c")];
+async fn a_header_counts_in_any_case_and_even_if_it_is_not_text() {
+    let lines = [("x-key", "a, b"), ("X-Key", "a, b")];
     let found = value("header:X-KEY", get_with("/", &lines)).await;
     assert_eq!(found.unwrap(), "a, b");
     assert_eq!(value("header:x-ke", get_with("/", &lines)).await, None);
@@ -84,7 +84,10 @@ async fn of_repeated_headers_the_first_with_a_value_counts_even_if_it_is_not_tex
 async fn a_querys_names_and_values_are_decoded() {
     for (target, user) in [
         ("/?superuser=x&user=a+b%26c", Some("a b&c")),
-        ("/?user&user=&%75ser=ann&user=bob", Some("ann")),
+        ("/?%75ser=ann&user=%61nn", Some("ann")),
+        ("/?user=ann&%75ser=bob", Some(AMBIGUOUS)),
+        ("/?user=ann&user", Some(AMBIGUOUS)),
+        ("/?user&user=", None),
         ("/?User=ann&x=user=ann", None),
         ("/", None),
     ] {
@@ -96,9 +99,12 @@ async fn a_querys_names_and_values_are_decoded() {
 #[tokio::test]
 async fn every_spelling_of_a_cookie_is_one_key() {
     for (lines, id) in [
-        (&["id2=x; sid=y;id=abc; id=z"][..], Some("abc")),
+        (&["id2=x; sid=y;id=abc"][..], Some("abc")),
+        (&["id=abc", "id=z"], Some(AMBIGUOUS)),
+        (&["id=abc; id="], Some(AMBIGUOUS)),
+        (&["id=; id=\"\""], None),
         (&["theme=dark", " id = abc "], Some("abc")),
-        (&["id; id=; id=\"\"; id=\"abc\""], Some("abc")),
+        (&["id; id=abc; id=\"abc\""], Some("abc")),
         (&["%69d=%61bc"], Some("abc")),
         (&["id=YQ=="], Some("YQ==")),
         (&["id=\""], Some("\"")),
@@ -108,6 +114,71 @@ async fn every_spelling_of_a_cookie_is_one_key() {
         let found = value("cookie:id", get_with("/", &headers)).await;
         assert_eq!(found.as_deref(), id, "{lines:?}");
     }
+}
+
+/// For each kind of key, a request that gives these two values.
+fn repeating([a, b]: [&str; 2]) -> [(&'static str, Request<Body>); 3] {
+    let cookies = format!("id={a}; id={b}");
+    [
+        ("query:id", get(&format!("/a?id={a}&id={b}"))),
+        ("cookie:id", get_with("/a", &[("cookie", &cookies)])),
+        ("header:id", get_with("/a", &[("id", a), ("id", b)])),
+    ]
+}
+
+#[tokio::test]
+async fn a_made_up_value_beside_the_real_one_gets_no_fresh_quota_in_either_order() {
+    let per = |key| {
+        Rule::inbound(Rate::per_day(1))
+            .per(key)
+            .if_missing(Missing::Skip)
+    };
+    let rig = Rig::new(["query:id", "cookie:id", "header:id"].map(per));
+    let layer = LimitLayer::inbound(&rig);
+    for (values, status) in [
+        (["x", "ann"], 200),
+        (["y", "ann"], 429),
+        (["ann", "z"], 429),
+    ] {
+        for (key, request) in repeating(values) {
+            assert_eq!(
+                send(&layer, request).await.status(),
+                status,
+                "{key} {values:?}"
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_second_value_escapes_no_condition_and_chooses_no_limit() {
+    let rules: [fn(&str) -> Rule; 3] = [
+        |key| Rule::new("/a", Policy::Deny).when(key, ["ann"]),
+        |key| Rule::inbound(Policy::Deny).unless(key, ["x"]),
+        |key| Rule::by_default(Rate::per_day(9)).limit_by(key, [("ann", 0)]),
+    ];
+    for rule in rules {
+        for (key, request) in [["x", "ann"], ["ann", "x"]].into_iter().flat_map(repeating) {
+            let response = send(&LimitLayer::inbound(&Rig::new([rule(key)])), request).await;
+            assert_eq!(response.status(), 400, "{}", rule(key));
+            assert_eq!(
+                *response.body(),
+                format!("the request has several values for {key}\n")
+            );
+        }
+    }
+}
+
+#[tokio::test]
+async fn several_values_are_no_fault_to_a_shadow_or_to_a_rule_for_other_calls() {
+    let deny = |resource| Rule::new(resource, Policy::Deny).when("query:id", ["ann"]);
+    let rig = Rig::new([
+        deny("/a").shadow(),
+        deny("/a").for_origin("shop"),
+        deny("/b"),
+    ]);
+    let response = send(&LimitLayer::inbound(&rig), get("/a?id=ann&id=bob")).await;
+    assert_eq!(response.status(), 200);
 }
 
 #[tokio::test]

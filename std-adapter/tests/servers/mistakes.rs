@@ -426,3 +426,19 @@ async fn another_spelling_of_a_path_meets_its_rule() {
     let spellings = ["/login", "/%6cogin", "//login", "/x/../login"];
     assert_eq!(served(&app, 4, |number| get(spellings[number])).await, 1);
 }
+
+#[tokio::test]
+async fn a_server_that_gives_no_address_is_reported() {
+    let rig = Rig::new([Rule::new("/users/{id}", Rate::per_second(2)).for_each_origin()]);
+    let told = Told::default();
+    let app = users().layer(told.by(LimitLayer::axum(&rig).origin_behind_proxies(1)));
+    let forwarded = |_| get_with("/users/1", &[("x-forwarded-for", "192.0.2.7")]);
+    assert_eq!(served(&app, 3, forwarded).await, 2);
+    told.assert_nothing();
+
+    assert_eq!(served(&app, 3, |_| get("/users/1")).await, 2);
+    told.assert_once(
+        WarningKind::MissingKey,
+        "into_make_service_with_connect_info",
+    );
+}

@@ -2,6 +2,7 @@
 
 mod download;
 mod pushback;
+mod warnings;
 
 use std::{borrow::Cow, fmt, future::poll_fn, sync::Arc};
 
@@ -10,15 +11,20 @@ use leapstat::{Duration, Instant, Refusal};
 use reqwest::{Request, Response};
 use reqwest_middleware::{Error, Middleware, Next};
 
+use self::warnings::SharedSurvey;
 use super::{
+    account::Subject,
+    ambiguity::Ambiguity,
     keys::{Head, Keys, NameHook},
     running::{Running, Verdict},
+    warnings::Warnings,
 };
 use crate::{
     CallBuilder, Engine, Entry, Resource,
     admission::{Plan, SERVER},
     engine::Turn,
     policy::Pause,
+    rules::Warning,
     wait::{Alarm, sleep_on_timer},
 };
 
@@ -59,6 +65,8 @@ pub struct LimitMiddleware {
     max_wait: Option<Duration>,
     max_pause: Duration,
     ends_at_headers: bool,
+    warnings: Warnings,
+    survey: SharedSurvey,
 }
 
 impl LimitMiddleware {
@@ -74,6 +82,8 @@ impl LimitMiddleware {
             max_wait: None,
             max_pause: Duration::from_secs(60),
             ends_at_headers: false,
+            warnings: Warnings::default(),
+            survey: SharedSurvey::default(),
         }
     }
 
@@ -96,6 +106,7 @@ impl LimitMiddleware {
         value: impl Fn(&Request) -> Option<Cow<'_, str>> + Send + Sync + 'static,
     ) -> Self {
         self.keys.set(name, Arc::new(value));
+        self.survey = SharedSurvey::default();
         self
     }
 
@@ -140,22 +151,31 @@ impl LimitMiddleware {
         self
     }
 
+    /// Chooses what is done with a warning of a rule that needs a key which the requests lack.
+    ///
+    /// Each is told once. By default it goes to `tracing`, or to standard error if nothing listens.
+    pub fn on_warning(mut self, tell: impl Fn(&Warning) + Send + Sync + 'static) -> Self {
+        self.warnings.hook = Arc::new(tell);
+        self
+    }
+
     /// Lends `work` the call that `request` makes to `server`, and the rules in force.
     fn describe<T>(
         &self,
         resource: &Resource,
         server: &str,
         request: &Request,
-        work: impl FnOnce(CallBuilder<'static, '_>, &Plan) -> T,
+        work: impl FnOnce(CallBuilder<'static, '_>, &Plan, Subject<'_>) -> T,
     ) -> T {
         let plan = self.engine.plan();
+        self.check_keys(&plan, resource.name());
         let bounds = [self.max_wait, request.timeout().map(|&time| time.into())];
         let max_wait = bounds.into_iter().flatten().min().unwrap_or(USUAL_WAIT);
         self.keys.lend(
             &plan,
             request,
             head,
-            |_| {},
+            |key| self.tell_barren(&plan, resource.name(), key),
             |keys| {
                 let keys = [keys, &[(SERVER, server)]].concat();
                 work(
@@ -166,6 +186,13 @@ impl LimitMiddleware {
                         .patient()
                         .within(max_wait),
                     &plan,
+                    Subject {
+                        resource: resource.name(),
+                        origin: "",
+                        keys: &keys,
+                        spared: &[],
+                        is_inbound: false,
+                    },
                 )
             },
         )
@@ -178,13 +205,23 @@ impl LimitMiddleware {
         request: &Request,
     ) -> Result<Entry<'static>, Error> {
         let weight = (self.weight)(request);
-        let answer = match self.describe(resource, server, request, |call, plan| {
-            call.weighing(weight).join(plan)
-        }) {
+        let not_sent = || format!("the request to {:?} was not sent", resource.name());
+        let turn =
+            self.describe(
+                resource,
+                server,
+                request,
+                |call, plan, subject| match Ambiguity::find(plan, subject) {
+                    Some(ambiguity) => Err(anyhow::Error::new(ambiguity.refusal())
+                        .context(format!("{}, as {ambiguity}", not_sent()))),
+                    None => Ok(call.weighing(weight).join(plan)),
+                },
+            )?;
+        let answer = match turn {
             Ok(Turn::Now(entry)) => Ok(entry),
             Ok(Turn::Later(mut waiting)) => {
                 let look = |alarm: Alarm<'_>| {
-                    self.describe(resource, server, request, |call, plan| {
+                    self.describe(resource, server, request, |call, plan, _| {
                         call.resume(plan, &mut waiting, alarm)
                     })
                 };
@@ -195,9 +232,7 @@ impl LimitMiddleware {
         match answer {
             Ok(entry) => Ok(entry),
             // As a source, the refusal survives middleware that wraps errors transparently.
-            Err(refusal) => Err(anyhow::Error::new(refusal)
-                .context(format!("the request to {:?} was not sent", resource.name()))
-                .into()),
+            Err(refusal) => Err(anyhow::Error::new(refusal).context(not_sent()).into()),
         }
     }
 

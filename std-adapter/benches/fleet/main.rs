@@ -1,13 +1,12 @@
 //! Three processes share limits through a real `redis-server`.
 //!
-//! `cargo bench -p leapstat-std --features fleet-cluster,tokio --bench fleet` takes five minutes. Add
+//! `cargo bench -p leapstat-std --features fleet,tokio --bench fleet` takes five minutes. Add
 //! `-- NAME` for one part: `one-rule`, `cost`, `quotas` or `failover`.
 
 mod one_rule;
 mod processes;
 #[path = "../../tests/fleet/redis_server.rs"]
 mod redis_server;
-#[cfg(feature = "fleet-cluster")]
 #[path = "../../tests/fleet/replication.rs"]
 mod replication;
 mod tenants;
@@ -28,7 +27,6 @@ fn main() {
         ("one-rule", one_rule::measure),
         ("cost", tenants::cost),
         ("quotas", tenants::quotas),
-        #[cfg(feature = "fleet-cluster")]
         ("failover", tenants::failover),
     ];
     let wanted = arguments.iter().find(|it| !it.starts_with('-'));

@@ -120,7 +120,6 @@ pub(crate) fn instance(role: &str, urls: &str, start: u64, number: u64) {
         return count_each_call(urls, start, &calls);
     }
     let fleet = match role {
-        #[cfg(feature = "fleet-cluster")]
         "failover" => Fleet::cluster(urls.split(' ')),
         _ => Fleet::new(urls),
     };
@@ -224,7 +223,6 @@ pub(crate) fn quotas() {
     report(&groups("quotas"), processes, start, 0);
 }
 
-#[cfg(feature = "fleet-cluster")]
 pub(crate) fn failover() {
     let mut cluster = crate::replication::Cluster::start();
     let start = now() + SECOND;

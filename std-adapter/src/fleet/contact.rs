@@ -119,7 +119,6 @@ impl Contact {
 }
 
 /// A server like `model`, with its credentials and certificates, at another address.
-#[cfg(any(feature = "fleet-cluster", feature = "fleet-sentinel"))]
 pub(super) fn moved(model: &ConnectionInfo, new_host: &str, new_port: u16) -> ConnectionInfo {
     let mut address = model.addr().clone();
     match &mut address {

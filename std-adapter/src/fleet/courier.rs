@@ -216,7 +216,6 @@ impl Courier {
 
     fn settle(&mut self, job: Job, exchange: Exchange, reply: Value) {
         let (hub, account) = (&*self.hub, &job.account);
-        #[cfg(feature = "fleet-cluster")]
         if hub.is_cluster()
             && job.hops < MAX_HOPS
             && let Some((server, is_early)) = super::cluster::redirection(&reply, &self.node.server)

@@ -16,29 +16,18 @@ pub(super) type Layout = Vec<(RangeInclusive<u16>, ConnectionInfo)>;
 #[derive(Clone)]
 pub(super) enum Deployment {
     Single(ConnectionInfo),
-    #[cfg(feature = "fleet-cluster")]
     Cluster(Vec<ConnectionInfo>),
     /// The sentinels, and the primary under its name.
-    #[cfg(feature = "fleet-sentinel")]
     Sentinel(Vec<ConnectionInfo>, ConnectionInfo),
 }
 
 impl Deployment {
     pub(super) fn is_cluster(&self) -> bool {
-        match self {
-            #[cfg(feature = "fleet-cluster")]
-            Self::Cluster(_) => true,
-            _ => false,
-        }
+        matches!(self, Self::Cluster(_))
     }
 
-    #[cfg_attr(
-        not(feature = "fleet-cluster"),
-        expect(unused_variables, reason = "only a cluster has slots")
-    )]
     pub(super) fn slot_of(&self, key: &[u8]) -> u16 {
         match self {
-            #[cfg(feature = "fleet-cluster")]
             Self::Cluster(_) => super::cluster::slot_of(key),
             _ => 0,
         }
@@ -46,18 +35,10 @@ impl Deployment {
 
     /// Whether its layout must be asked for all the time, as an old primary goes on taking writes.
     pub(super) fn needs_watching(&self) -> bool {
-        match self {
-            #[cfg(feature = "fleet-sentinel")]
-            Self::Sentinel(..) => true,
-            _ => false,
-        }
+        matches!(self, Self::Sentinel(..))
     }
 }
 
-#[cfg_attr(
-    not(all(feature = "fleet-cluster", feature = "fleet-sentinel")),
-    allow(dead_code, reason = "each deployment needs a part of it")
-)]
 pub(super) struct Discovery {
     deployment: Deployment,
     timeout: Duration,
@@ -71,9 +52,7 @@ impl Discovery {
     pub(super) fn new(fleet: &Fleet) -> Self {
         let servers = match &*fleet.deployment {
             Deployment::Single(_) => &[][..],
-            #[cfg(feature = "fleet-cluster")]
             Deployment::Cluster(seeds) => seeds,
-            #[cfg(feature = "fleet-sentinel")]
             Deployment::Sentinel(sentinels, _) => sentinels,
         };
         let informant =
@@ -91,16 +70,13 @@ impl Discovery {
         let whole = |server| vec![(0..=SLOTS - 1, server)];
         match &self.deployment {
             Deployment::Single(server) => Ok(Some(whole(server.clone()))),
-            #[cfg(feature = "fleet-cluster")]
             Deployment::Cluster(_) => self.ask_cluster().map(Some),
-            #[cfg(feature = "fleet-sentinel")]
             Deployment::Sentinel(_, primary) => {
                 Ok(self.ask_sentinels(&primary.clone())?.map(whole))
             }
         }
     }
 
-    #[cfg(feature = "fleet-cluster")]
     fn ask_cluster(&mut self) -> Result<Layout, FleetError> {
         let mut answer = Err(FleetError::Timeout);
         for _ in 0..self.informants.len() {
@@ -129,7 +105,6 @@ impl Discovery {
     }
 
     /// All are asked, since the one that leads a failover knows of it seconds before the others.
-    #[cfg(feature = "fleet-sentinel")]
     fn ask_sentinels(
         &mut self,
         primary: &ConnectionInfo,

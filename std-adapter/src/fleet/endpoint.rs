@@ -49,7 +49,6 @@ pub(super) fn read(endpoint: impl Endpoint) -> Result<ConnectionInfo, FleetError
     endpoint.server().map_err(FleetError::of_url)
 }
 
-#[cfg(any(feature = "fleet-cluster", feature = "fleet-sentinel"))]
 pub(super) fn read_all(
     endpoints: impl IntoIterator<Item: Endpoint>,
 ) -> Result<Vec<ConnectionInfo>, FleetError> {

@@ -185,7 +185,6 @@ impl Hub {
     }
 
     /// Has `job` made with another `server` of the cluster.
-    #[cfg(feature = "fleet-cluster")]
     pub(super) fn redirect(self: &Arc<Self>, job: Job, server: ConnectionInfo) {
         let node = self.change(|state| {
             state.doubts_layout |= !job.is_early;

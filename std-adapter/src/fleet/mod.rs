@@ -7,7 +7,6 @@
 
 mod account;
 mod accounts;
-#[cfg(feature = "fleet-cluster")]
 mod cluster;
 mod contact;
 mod courier;
@@ -19,7 +18,6 @@ mod ledger;
 mod link;
 mod node;
 mod question;
-#[cfg(feature = "fleet-sentinel")]
 mod sentinel;
 mod status;
 mod steward;
@@ -90,7 +88,6 @@ impl Fleet {
     /// # Errors
     ///
     /// As for [`new`](Self::new), or if there is no node.
-    #[cfg(feature = "fleet-cluster")]
     pub fn cluster(nodes: impl IntoIterator<Item: Endpoint>) -> Result<Self, FleetError> {
         Ok(Self::of(Deployment::Cluster(endpoint::read_all(nodes)?)))
     }
@@ -111,7 +108,6 @@ impl Fleet {
     /// # Errors
     ///
     /// As for [`new`](Self::new), or if there is no sentinel.
-    #[cfg(feature = "fleet-sentinel")]
     pub fn sentinel(
         sentinels: impl IntoIterator<Item: Endpoint>,
         primary: impl Endpoint,

@@ -2,15 +2,12 @@
 //!
 //! Windows and timeouts are long, so that nothing depends on how fast the machine is.
 
-#[cfg(feature = "fleet-cluster")]
 mod cluster;
 mod eviction;
 mod layer;
 mod outage;
 mod redis_server;
-#[cfg(any(feature = "fleet-cluster", feature = "fleet-sentinel"))]
 mod replication;
-#[cfg(feature = "fleet-sentinel")]
 mod sentinel;
 mod sharing;
 mod stored;

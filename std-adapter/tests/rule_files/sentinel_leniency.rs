@@ -177,3 +177,23 @@ fn a_fraction_that_becomes_zero_is_a_warning() {
     let paced = Importer::new().flow(&file(r#""count": 0.2, "controlBehavior": 2"#));
     assert_eq!(paced.unwrap().warnings(), []);
 }
+
+#[test]
+fn the_dashboards_records_give_the_rules_inside_them() {
+    let importer = Importer::new();
+    let exported = |rule| format!(r#"[{{"app": "shop", "id": 1, "count": 9, "rule": {rule}}}]"#);
+    let param = r#"{"resource": "r", "paramIdx": 0, "count": 3.0}"#;
+    assert_eq!(
+        rules(importer.param(&exported(param))),
+        rules(importer.param(&format!("[{param}]")))
+    );
+    let authority = r#"{"resource": "r", "limitApp": "web", "strategy": 1}"#;
+    assert_eq!(
+        rules(importer.authority(&exported(authority))),
+        rules(importer.authority(&format!("[{authority}]")))
+    );
+    assert_refused(importer.degrade(&exported(param)), "hot-parameter");
+
+    let stray = file(r#""count": 10, "rule": {"owner": "ann"}"#);
+    assert_eq!(rules(importer.flow(&stray)), [Rule::new("r", qps(10))]);
+}

@@ -217,3 +217,26 @@ fn messages_quote_names_safely() {
         .unwrap();
     assert_safe_on_a_terminal(&import.into_rules().unwrap_err().to_string());
 }
+
+#[test]
+fn a_regex_rule_that_sentinel_drops_does_not_go_live() {
+    for behavior in 1..=3 {
+        for grade in 0..=1 {
+            let fields = format!(
+                r#""regex": true, "count": 5, "grade": {grade}, "controlBehavior": {behavior}"#
+            );
+            assert_skipped(Importer::new().flow(&file(&fields)), "controlBehavior");
+            let param = file(&format!(r#"{fields}, "paramIdx": 0"#));
+            assert_skipped(Importer::new().param(&param), "controlBehavior");
+        }
+    }
+    let plain = file(r#""regex": true, "count": 5, "controlBehavior": 0"#);
+    let rules = Importer::new().flow(&plain).unwrap().into_rules().unwrap();
+    assert_eq!(rules.len(), 1);
+}
+
+#[test]
+fn a_no_break_space_is_named() {
+    let json = "[\n{\"resource\":\u{a0}\"r\", \"count\": 1}]";
+    assert_refused(Importer::new().flow(json), "column 13 has a no-break space");
+}

@@ -19,6 +19,18 @@ impl ParseError {
         Self { line, message }
     }
 
+    /// Adds that its line of `text` has a no-break space, if it does. Text that is copied from a page
+    /// often has them, and they look like any other space.
+    pub(crate) fn naming_no_break_space(mut self, text: &str) -> Self {
+        let line = text.split('\n').nth(self.line.saturating_sub(1));
+        let is_no_break = |it| matches!(it, '\u{a0}' | '\u{2007}' | '\u{202f}');
+        if let Some(column) = line.and_then(|line| line.chars().position(is_no_break)) {
+            let column = column + 1;
+            self.message += &format!("; column {column} has a no-break space, not an ordinary one");
+        }
+        self
+    }
+
     /// The line of the fault, from 1. For a Sentinel rule, the line where the rule starts.
     pub fn line(&self) -> usize {
         self.line

@@ -63,7 +63,7 @@ pub(super) fn read(record: &Record, instances: Option<NonZeroU32>) -> Result<Vec
         let outcome = "so it refuses every call; only a pace can have a fraction";
         record.warn_of_zero("count", count, whole_calls(count), outcome);
     }
-    let rule = Target::read(record)?.rule(policy);
+    let rule = Target::read_with_behavior(record)?.rule(policy);
     let rule = match strategy {
         Strategy::Chain(context) => rule.when(CONTEXT, [context]),
         Strategy::Direct | Strategy::Related(_) => rule,

@@ -12,9 +12,18 @@ use crate::rules::file::{self, Lines, ParseError};
 pub(super) fn for_each(
     json: &str,
     kind: Kind,
+    visit: impl FnMut(&Record) -> Result<(), ParseError>,
+) -> Result<(), ParseError> {
+    let json = file::content(json)?;
+    visit_records(json, kind, visit).map_err(|error| error.naming_no_break_space(json))
+}
+
+fn visit_records(
+    json: &str,
+    kind: Kind,
     mut visit: impl FnMut(&Record) -> Result<(), ParseError>,
 ) -> Result<(), ParseError> {
-    let json = without_comments(file::content(json)?)?;
+    let json = without_comments(json)?;
     if json.trim().is_empty() {
         return Ok(());
     }
@@ -53,7 +62,7 @@ fn record(item: &RawValue, index: usize, line: usize, kind: Kind) -> Result<Reco
         line,
         resource: None,
     };
-    let record = Record::new(place, object)?;
+    let record = Record::new(place, object)?.into_rule()?;
     match kind {
         Kind::System => Ok(record),
         _ => record.with_resource(),

@@ -43,7 +43,8 @@ use crate::rules::file::RegexBudget;
 /// Reads Sentinel's rule files. To read one from disk, pass a method to
 /// [`read_with`](super::read_with).
 ///
-/// Each method takes a JSON array of rules, which may have comments. Blank text and `null` mean no rules, as in Sentinel.
+/// Each method takes a JSON array of rules, which may have comments, or be nested under `rule` as
+/// the dashboard exports them. Blank text and `null` mean no rules, as in Sentinel.
 /// It fails on bad JSON, on a rule of another kind or in the Go dialect, and on a rule that
 /// Sentinel itself would ignore as invalid.
 #[derive(Clone, Debug, Default)]

@@ -19,7 +19,7 @@ pub(super) fn read(record: &Record) -> Result<Vec<Rule>, Rejection> {
         let reason = "a hot-parameter rule cannot be a cluster rule";
         return Err(record.skip("clusterMode", reason).into());
     }
-    let target = Target::read(record)?;
+    let target = Target::read_with_behavior(record)?;
     let rule = |calls| {
         target
             .rule(shape.policy(calls))

@@ -52,6 +52,15 @@ impl Record {
         Ok(record)
     }
 
+    /// The dashboard exports some kinds of rule in the field `rule` of a record of its own.
+    pub(super) fn into_rule(self) -> Result<Self, ParseError> {
+        let Some(Value::Object(inner)) = self.value("rule") else {
+            return Ok(self);
+        };
+        let inner = Self::new(self.place.clone(), inner.clone())?;
+        Ok(if inner.has("resource") { inner } else { self })
+    }
+
     /// Reads its resource, which messages then name.
     pub(super) fn with_resource(mut self) -> Result<Self, ParseError> {
         self.place.resource = self.text("resource")?;

@@ -22,6 +22,17 @@ impl Target {
         ))
     }
 
+    /// For a kind of rule that has a `controlBehavior`. Sentinel drops such a rule if it has both that
+    /// and a regex, even where it would ignore the behaviour, so that rule has never limited anything.
+    pub(super) fn read_with_behavior(record: &Record) -> Result<Self, Rejection> {
+        if record.is_regex()? && record.number("controlBehavior")?.unwrap_or(0.0) != 0.0 {
+            let reason = "Sentinel drops a `regex` rule that paces or warms up, \
+                so this one has never been in force";
+            return Err(record.skip("controlBehavior", reason).into());
+        }
+        Self::read(record)
+    }
+
     /// The target that made `rule`, if one did.
     pub(super) fn of(rule: &Rule) -> Option<Self> {
         if let Scope::Resource(name) = rule.scope() {

@@ -76,7 +76,8 @@ const MISSING: [(&str, Missing); 3] = [
 /// For bad syntax, an unknown or misplaced key, a bad value or an invalid rule, with its line.
 /// Blank text is an error too, since a file that is being rewritten looks like that.
 pub fn from_toml(text: &str) -> Result<Vec<Rule>, ParseError> {
-    parse(file::content(text)?, RegexBudget::default())
+    let text = file::content(text)?;
+    parse(text, RegexBudget::default()).map_err(|error| error.naming_no_break_space(text))
 }
 
 /// Without the limits on a file, which a rule that was built in code need not keep.

@@ -36,13 +36,10 @@ fn format_for(bytes: &[u8]) -> Format {
         let fields: Result<Vec<NamedField>, _> = first.split(',').map(str::parse).collect();
         LogFormat::json(&fields.ok()?, None).ok()
     };
-    let named = match first {
-        "caddy" => Some(Server::Caddy.format().clone()),
-        "traefik" => Some(Server::Traefik.format().clone()),
-        "envoy" => Some(Server::Envoy.format().clone()),
-        "alb" => Some(Server::Alb.format().clone()),
-        _ => of_fields().or_else(|| first.parse::<Template>().ok().map(LogFormat::text)),
-    };
+    let server = Server::ALL.into_iter().find(|it| it.name() == first);
+    let named = (server.map(|server| server.format().clone()))
+        .or_else(of_fields)
+        .or_else(|| first.parse::<Template>().ok().map(LogFormat::text));
     match named {
         Some(format) => Format::Log(format.clone().behind(bytes.len() % 3).unwrap_or(format)),
         // The search for a header is slow, so only input that may have one is read as a list.

@@ -33,7 +33,7 @@ pub(crate) struct Input {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum FormatName {
-    /// The common, combined or vhost_combined format
+    /// The common or combined format, with or without a virtual host
     Log,
     /// A request list
     Csv,
@@ -41,10 +41,14 @@ enum FormatName {
     Caddy,
     /// Traefik's JSON
     Traefik,
-    /// Envoy's default text
+    /// Envoy's or Istio's default text
     Envoy,
     /// An AWS Application Load Balancer's
     Alb,
+    /// HAProxy's option httplog
+    Haproxy,
+    /// The W3C extended format, of IIS and CloudFront
+    W3c,
     /// Other JSON lines, with --field
     Json,
 }
@@ -85,6 +89,8 @@ impl Input {
             (Some(_), false) => bail!("--field is for JSON, and that --format is not"),
             (Some(FormatName::Envoy), _) => Server::Envoy.format().clone(),
             (Some(FormatName::Alb), _) => Server::Alb.format().clone(),
+            (Some(FormatName::Haproxy), _) => Server::Haproxy.format().clone(),
+            (Some(FormatName::W3c), _) => Server::W3c.format().clone(),
             _ => return Ok(self.log_format.clone().map(LogFormat::text)),
         }))
     }

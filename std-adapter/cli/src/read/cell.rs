@@ -2,6 +2,11 @@
 
 use leapstat_std::{Duration, Instant};
 
+use super::RECENT_SECONDS;
+
+/// What word processors and web pages put in place of a space.
+pub(super) const NO_BREAK_SPACES: [char; 3] = ['\u{a0}', '\u{2007}', '\u{202f}'];
+
 /// What is wrong with a value. It reads on from the value itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 pub(super) enum Problem {
@@ -35,6 +40,17 @@ pub(super) enum Problem {
     NotOneClient,
     #[error("is not between 1970 and 2112")]
     TimeOutOfRange,
+    #[error("looks like Unix time in {found}, but is read as {expected}")]
+    WrongUnit {
+        found: &'static str,
+        expected: &'static str,
+    },
+    #[error(
+        "is not like 0.250, as nginx writes it; the line may have other fields than the format"
+    )]
+    NoFraction,
+    #[error("has a no-break space in it")]
+    NoBreakSpace,
 }
 
 /// How a file writes fractions.
@@ -71,9 +87,25 @@ pub(super) fn unix_time(micros: u64) -> Result<Instant, Problem> {
         .ok_or(Problem::TimeOutOfRange)
 }
 
+/// Names the unit in which `number` is a recent time, if that is not the `expected` one.
+pub(super) fn wrong_unit(number: &str, expected: &'static str) -> Option<Problem> {
+    let whole: u64 = number.parse::<f64>().ok()? as u64;
+    let units = ["seconds", "milliseconds", "microseconds", "nanoseconds"];
+    let mut units = units.into_iter().zip([1, 1_000, 1_000_000, 1_000_000_000]);
+    let (found, _) =
+        units.find(|(_, in_a_second)| RECENT_SECONDS.contains(&(whole / in_a_second)))?;
+    (found != expected).then_some(Problem::WrongUnit { found, expected })
+}
+
 impl Decimals {
     pub(super) fn time(self, millis: &str) -> Result<Instant, Problem> {
-        unix_time(self.thousandths(millis)?)
+        let time = self.thousandths(millis).and_then(unix_time);
+        time.map_err(|problem| match problem {
+            Problem::TooLarge | Problem::TimeOutOfRange => {
+                wrong_unit(millis, "milliseconds").unwrap_or(problem)
+            }
+            _ => problem,
+        })
     }
 
     pub(super) fn duration(self, millis: &str) -> Result<Duration, Problem> {

@@ -28,6 +28,11 @@ impl<R: BufRead> Lines<R> {
         }
     }
 
+    /// How many lines have been read.
+    pub(super) fn count(&self) -> u64 {
+        self.number
+    }
+
     pub(super) fn next(&mut self) -> io::Result<Option<Line<'_>>> {
         self.text.clear();
         if self.follows_carriage_return && self.input.fill_buf()?.starts_with(b"\n") {

@@ -12,6 +12,7 @@ use std::{
     borrow::Cow,
     fmt,
     io::{self, BufReader, Read},
+    ops::Range,
 };
 
 use encoding_rs_io::DecodeReaderBytesBuilder;
@@ -20,11 +21,17 @@ use leapstat_std::{Duration, Instant};
 pub(crate) use self::log::{LogFormat, NamedField, Server, Template};
 use self::{
     lines::{Lines, MAX_LINE_BYTES},
-    log::Advice,
+    log::{Advice, FormatError},
 };
 
 /// How many unreadable lines are described. The rest are only counted.
 const MAX_EXAMPLES: usize = 10;
+
+/// Unix time from 2001 to 2112. No number is in that span in two different units.
+pub(crate) const RECENT_SECONDS: Range<u64> = 1_000_000_000..4_500_000_000;
+
+/// What Caddy and Traefik log in place of a secret.
+pub(crate) const REDACTED: &str = "REDACTED";
 
 #[derive(Clone, Debug)]
 pub(crate) enum Format {
@@ -67,18 +74,6 @@ pub(crate) enum Ending {
     Rejection,
     Failure,
     Abandoned,
-}
-
-impl Ending {
-    /// As the layer judges a response. A proxy logs 499 when the client has left before there was one.
-    fn of_status(status: u16) -> Self {
-        match status {
-            ..400 => Self::Success,
-            499 => Self::Abandoned,
-            400..500 => Self::Rejection,
-            500.. => Self::Failure,
-        }
-    }
 }
 
 /// All that there is to a call besides its names.
@@ -125,7 +120,7 @@ enum Flaw {
     NotJson(usize),
     #[error("it has no time")]
     NoTime,
-    #[error("by its duration, it started before 1970")]
+    #[error("by its duration, it started before 1970; check the units of its time and duration")]
     StartsTooEarly,
     #[error("it has more cells than the header has columns")]
     ExtraCells,
@@ -157,6 +152,8 @@ pub(crate) enum ReadError {
     RepeatedColumn { line: u64, column: String },
     #[error("line {0}: a quote is not closed, or the row is longer than {MAX_LINE_BYTES} bytes")]
     EndlessRow(u64),
+    #[error("line {line}: cannot use this `#Fields:`, as {cause}")]
+    UnusableFields { line: u64, cause: FormatError },
     #[error("it has more than {} records; replay it in parts", u32::MAX)]
     TooManyRecords,
 }
@@ -254,7 +251,10 @@ impl Flaw {
         Self::Value {
             field: field.escape_debug().collect(),
             value: value.chars().take(SHOWN_CHARS).collect(),
-            problem,
+            problem: match value.trim().contains(cell::NO_BREAK_SPACES) {
+                true => cell::Problem::NoBreakSpace,
+                false => problem,
+            },
         }
     }
 }

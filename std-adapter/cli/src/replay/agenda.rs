@@ -17,7 +17,9 @@ pub(super) struct Event<'t> {
 
 pub(super) enum Step<'t> {
     Exit(Entry<'t>),
-    /// Of the call with this number among all arrivals.
+    /// The caller of the call with this number among all arrivals leaves, if the call still waits.
+    GiveUp(usize),
+    /// The call with this number sees whether its wait is over.
     WakeUp(usize),
 }
 
@@ -33,7 +35,7 @@ impl<'t> Agenda<'t> {
 }
 
 impl Event<'_> {
-    /// By time, then exits before wake-ups, then by row.
+    /// By time, then calls that end before wake-ups, then by row.
     fn rank(&self) -> (Instant, bool, u32) {
         let is_wake_up = matches!(self.step, Step::WakeUp(_));
         (self.due, is_wake_up, self.call.row)

@@ -63,12 +63,31 @@ pub(super) fn of_rules(rules: &[Rule], traffic: &Traffic) {
             {
                 "the log's times are whole seconds, so more calls overlap for this rule than did"
             }
+            _ if has_coarse_times && needs_fractions(rule.policy()) => {
+                "the log's times are whole seconds, so calls arrive together and this rule refuses too many"
+            }
             _ if !has_durations && needs_durations(rule.policy()) => {
                 "the input's calls take no time, so they do not put this rule to the test"
             }
             _ => continue,
         };
         warn(format_args!("{cause}: {rule}"));
+    }
+}
+
+/// Whether it refuses some of a second's allowed calls if they all come at once.
+fn needs_fractions(policy: &Policy) -> bool {
+    match policy {
+        Policy::Rate(rate) => rate.length() < Duration::SECOND,
+        Policy::Pace(pace) => {
+            let calls_in = |time: Duration| {
+                let calls = u128::from(time.as_micros()) * u128::from(pace.limit());
+                calls.checked_div(pace.period().as_micros().into())
+            };
+            let burst = u128::from(pace.burst().unwrap_or(1));
+            calls_in(pace.max_wait()).map(|queued| queued + burst) < calls_in(Duration::SECOND)
+        }
+        _ => false,
     }
 }
 

@@ -48,6 +48,7 @@ impl<'a> DecisionsFile<'a> {
         let (word, reason, wait) = match decision {
             Decision::Pass => ("pass", "", Duration::ZERO),
             Decision::Wait(wait) => ("wait", "", wait),
+            Decision::Cancel(wait) => ("cancel", "", wait),
             Decision::Refuse(rule) => ("block", reason(&self.rules[rule]), Duration::ZERO),
         };
         self.table.cells(&[&row, &word, &reason, &Millis(wait)])?;

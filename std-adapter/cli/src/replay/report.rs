@@ -53,6 +53,9 @@ impl Report<'_> {
             write!(f, "{:>9} {label:<7} {share:5.1}%", number(count))?;
             if label == "waited" && count > 0 {
                 write!(f, "  up to {} ms", Millis(self.summary.longest_wait))?;
+                if self.summary.cancelled > 0 {
+                    write!(f, "; {} of them gave up", number(self.summary.cancelled))?;
+                }
             }
             writeln!(f)?;
         }

@@ -18,7 +18,7 @@ use super::{
     export::{DecisionsFile, SecondsFile},
     waiting::{Answer, Bell, Entering},
 };
-use crate::traffic::Call;
+use crate::{read::Ending, traffic::Call};
 
 /// The longest name that the engine tells from others.
 pub(crate) const MAX_NAME_BYTES: usize = 256;
@@ -30,6 +30,8 @@ const PREFETCHED_CALLS: usize = 64;
 pub(super) enum Decision {
     Pass,
     Wait(Duration),
+    /// Its caller left after it had waited so long, and it never started.
+    Cancel(Duration),
     /// By the rule at this position.
     Refuse(usize),
 }
@@ -100,6 +102,10 @@ impl<'a> Simulation<'a> {
                 // It is polled again at once, to learn of its waker.
                 self.agenda.add(now, call, Step::WakeUp(number));
                 self.note_timer(call, number);
+                if call.details.ending == Ending::Abandoned {
+                    let end = now + call.details.duration;
+                    self.agenda.add(end, call, Step::GiveUp(number));
+                }
                 Stage::Waiting(
                     entering,
                     Arc::new(Bell(number, self.bells.0.clone())).into(),
@@ -174,6 +180,12 @@ impl<'a> Simulation<'a> {
             self.attend(event.call, event.due)?;
             match event.step {
                 Step::WakeUp(number) => self.wake_up(number, event.call, event.due),
+                Step::GiveUp(number) => {
+                    if let Some(case) = self.waiting(number) {
+                        // Dropping its future takes the call out of the line, as in a server.
+                        case.stage = Stage::Decided(Decision::Cancel(case.call.details.duration));
+                    }
+                }
                 Step::Exit(entry) => self.bench.exit(entry, event.call),
             }
             self.answer_bells(event.due);
@@ -211,10 +223,14 @@ impl<'a> Simulation<'a> {
     }
 
     fn decide(&mut self, call: &'a Call, answer: Answer<'a>, now: Instant) -> Decision {
+        // A wait puts off the work, but not the moment at which a caller's patience ends.
+        let since = match call.details.ending {
+            Ending::Abandoned => call.details.arrival,
+            _ => now,
+        };
+        let end = since + call.details.duration;
         match answer {
-            Ok(entry) => self
-                .agenda
-                .add(now + call.details.duration, call, Step::Exit(entry)),
+            Ok(entry) => self.agenda.add(end, call, Step::Exit(entry)),
             Err(refusal) => return Decision::Refuse(refusal.rule()),
         }
         match now - call.details.arrival {

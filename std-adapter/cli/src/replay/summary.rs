@@ -28,6 +28,8 @@ pub(super) struct Usage {
 pub(super) struct Summary {
     pub(super) total: Usage,
     pub(super) longest_wait: Duration,
+    /// How many of the calls that waited never started, because their callers left.
+    pub(super) cancelled: u32,
     /// By the ids of their names.
     pub(super) resources: Vec<Usage>,
     pub(super) origins: Vec<Usage>,
@@ -39,7 +41,7 @@ impl Tally {
     pub(super) fn add(&mut self, decision: Decision) {
         match decision {
             Decision::Pass => self.passed += 1,
-            Decision::Wait(_) => self.waited += 1,
+            Decision::Wait(_) | Decision::Cancel(_) => self.waited += 1,
             Decision::Refuse(_) => self.refused += 1,
         }
     }
@@ -70,6 +72,7 @@ impl Summary {
         Self {
             total: Usage::default(),
             longest_wait: Duration::ZERO,
+            cancelled: 0,
             resources: vec![Usage::default(); traffic.resources.iter().len()],
             origins: vec![Usage::default(); traffic.origins.iter().len()],
         }
@@ -81,7 +84,8 @@ impl Summary {
         self.total.add(second, decision);
         self.resources[call.resource.index()].add(second, decision);
         self.origins[call.origin.index()].add(second, decision);
-        if let Decision::Wait(wait) = decision {
+        if let Decision::Wait(wait) | Decision::Cancel(wait) = decision {
+            self.cancelled += u32::from(matches!(decision, Decision::Cancel(_)));
             self.longest_wait = self.longest_wait.max(wait);
         }
     }

@@ -7,7 +7,7 @@ use std::{
     path::Path,
 };
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use flate2::bufread::MultiGzDecoder;
 use leapstat_std::{Duration, Instant, Rule, routes::Routes};
 
@@ -15,7 +15,7 @@ use super::{Amounts, Call, Keys, Names, Traffic, routes::routes};
 use crate::{
     args::{Input, input_name, is_standard_stream},
     console::{self, warn},
-    read::{self, Format, Omissions, ReadError, Wanted},
+    read::{self, Format, Omissions, RECENT_SECONDS, REDACTED, ReadError, Wanted},
     text::counted,
 };
 
@@ -49,17 +49,43 @@ impl Traffic {
                 Err(ReadError::Empty) if formats.len() > 1 => {}
                 read => {
                     let omissions = read.with_context(|| format!("cannot read {name}"))?;
+                    if matches!(format, Format::Log(_)) {
+                        treat_gateway_as_inbound(&mut traffic.calls[first..]);
+                    }
                     warn_of_units(&name, format, &traffic.calls[first..]);
                     warn_of_omissions(&name, &omissions);
                 }
             }
         }
-        if traffic.calls.is_empty() {
-            bail!("no input holds a call");
-        }
+        ensure!(!traffic.calls.is_empty(), "no input holds a call");
+        traffic.check_hidden_keys()?;
         // A server logs a request when it ends, so even a log is out of order.
         (traffic.calls).sort_unstable_by_key(|call| (call.details.arrival, call.row));
         Ok(traffic)
+    }
+
+    /// A log that hides a key gives all calls one value, so a rule would take them for one client.
+    fn check_hidden_keys(&self) -> Result<()> {
+        if !self.has_logs || !self.keys.texts.contains(REDACTED) {
+            return Ok(());
+        }
+        for (name, values) in self.keys.columns() {
+            let hidden = values.clone().filter(|&value| value == REDACTED).count();
+            if hidden == 0 {
+                continue;
+            }
+            // A client can send that word too, which must not stop a replay.
+            ensure!(
+                values.filter(|value| !value.is_empty()).count() > hidden,
+                "the log hides the key {name:?}, which a rule needs: each value is {REDACTED}\n\
+                 Have the server log the value or a hash of it, or leave that rule out."
+            );
+            let calls = counted(hidden as u64, "call");
+            warn(format_args!(
+                "the log hides the key {name:?} of {calls}, so rules take those for one value"
+            ));
+        }
+        Ok(())
     }
 
     fn add_file(
@@ -98,6 +124,14 @@ impl Traffic {
     }
 }
 
+/// Istio marks a sidecar's calls to other services as outbound, but also all that a gateway passes on.
+/// Only a sidecar's log has inbound calls beside them.
+fn treat_gateway_as_inbound(calls: &mut [Call]) {
+    if !calls.iter().any(|call| call.details.is_inbound) {
+        calls.iter_mut().for_each(|it| it.details.is_inbound = true);
+    }
+}
+
 /// Those that the rules mention, but for the two that every call is given in another way.
 fn key_names(rules: &[Rule]) -> Vec<String> {
     let mut names: BTreeSet<_> = rules.iter().flat_map(Rule::keys).collect();
@@ -123,9 +157,8 @@ fn open(path: &Path) -> io::Result<Box<dyn Read>> {
 }
 
 fn warn_of_units(name: &str, format: &Format, calls: &[Call]) {
-    // From 2001 to 2112 in Unix seconds, and a few weeks of 1970 in milliseconds.
-    let is_like_seconds =
-        |time: Instant| (1_000_000_000..4_500_000_000).contains(&time.as_millis());
+    // It is no error, since a list's times may count from any moment, such as a machine's start.
+    let is_like_seconds = |time: Instant| RECENT_SECONDS.contains(&time.as_millis());
     let long = calls.iter().filter(|it| it.details.duration > LONG_REQUEST);
     match format {
         Format::RequestList if calls.iter().all(|it| is_like_seconds(it.details.arrival)) => {

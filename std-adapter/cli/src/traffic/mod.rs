@@ -116,12 +116,15 @@ impl Keys {
 
     /// The names that no call has a value for.
     pub(crate) fn missing(&self) -> impl Iterator<Item = &str> {
-        let names = self.names.iter().enumerate();
-        names.filter_map(|(position, name)| {
-            let mut values = self.values.iter().skip(position).step_by(self.names.len());
-            values
-                .all(|&value| self.texts.get(value).is_empty())
-                .then_some(name.as_str())
+        let columns = self.columns();
+        columns.filter_map(|(name, mut values)| values.all(str::is_empty).then_some(name))
+    }
+
+    /// Each name with its value in each row.
+    fn columns(&self) -> impl Iterator<Item = (&str, impl Iterator<Item = &str> + Clone)> {
+        self.names.iter().enumerate().map(|(position, name)| {
+            let ids = self.values.iter().skip(position).step_by(self.names.len());
+            (name.as_str(), ids.map(|&id| self.texts.get(id)))
         })
     }
 

@@ -72,7 +72,7 @@ fn unreadable_lines_are_reported_with_their_numbers() {
         String::new(),
         LINE.replace("01/Mar", "30/Feb"),
         LINE.replace("2025", "1969"),
-        format!("example.com {LINE}"),
+        format!("10.0.0.1 {LINE}"),
         LINE[..55].into(),
         "x".repeat(200_000),
         LINE.into(),
@@ -144,7 +144,7 @@ fn a_word_that_may_not_be_the_client_is_never_taken_for_it() {
     for names in [
         "shop.example 192.0.2.1 -",
         "shop.example - 192.0.2.1",
-        "shop.example 192.0.2.1 - -",
+        "203.0.113.5 192.0.2.1 - -",
         "203.0.113.5 - 192.0.2.1 - -",
         "access.log:192.0.2.1 - -",
         "192.0.2.1,10.0.0.2 - -",
@@ -154,6 +154,8 @@ fn a_word_that_may_not_be_the_client_is_never_taken_for_it() {
     }
     for (names, client) in [
         ("host.example - ann", "host.example"),
+        ("shop.example 192.0.2.1 - ann", "192.0.2.1"),
+        ("_ 2001:db8::1 - -", "2001:db8::/64"),
         ("unix: - -", "unix:"),
         ("[2001:db8::1]:80 - -", "2001:db8::/64"),
         ("192.0.2.9:80 - two words", "192.0.2.9"),

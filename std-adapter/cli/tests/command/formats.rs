@@ -1,6 +1,6 @@
 //! One request in many formats.
 
-use crate::{Folder, Run, assert_has};
+use crate::{Folder, Run, assert_has, column, decide};
 
 /// It starts at 11:59:59.900 and fails after 250 ms.
 const ROWS: [&str; 2] = [
@@ -12,6 +12,10 @@ const CADDY: &str = r#"{"ts":1740830400.15,"logger":"http.log.access.log0","requ
 const TRAEFIK: &str = r#"{"ClientAddr":"192.0.2.1:5","ClientHost":"203.0.113.9, 192.0.2.1","DownstreamStatus":502,"Duration":250000000,"RequestPath":"/a?b","StartUTC":"2025-03-01T11:59:59.900000123Z","time":"2025-03-01T12:00:00Z"}"#;
 const ENVOY: &str = r#"[2025-03-01T11:59:59.900Z] "GET /a?b HTTP/2" 502 UF 0 91 250 - "203.0.113.9,192.0.2.1" "an agent" "id" "shop.example" "10.0.0.9:80""#;
 const ALB: &str = r#"h2 2025-03-01T12:00:00.150000Z app/shop/1 192.0.2.1:5 10.0.0.9:80 -1 -1 -1 504 - 34 366 "GET https://shop.example:443/a?b HTTP/2.0" "an agent" - - arn:1 "Root=1" "-" "-" 0 2025-03-01T11:59:59.900000Z "forward" "-" "-""#;
+
+const HAPROXY: &str = r#"192.0.2.1:5 [01/Mar/2025:11:59:59.900] web shop/one 0/0/0/-1/250 502 91 - - SH-- 1/1/0/0/0 0/0 "GET /a?b HTTP/1.1""#;
+const W3C: &str = "#Fields: date time c-ip cs-uri-stem sc-status time-taken\n\
+    2025-03-01 12:00:00.150 192.0.2.1 /a 502 250";
 
 fn replay(log: &str, options: &[&str]) -> Run {
     Folder::new()
@@ -33,6 +37,8 @@ fn servers_logs_read_alike_and_only_by_their_names() {
         ("traefik", TRAEFIK),
         ("envoy", ENVOY),
         ("alb", ALB),
+        ("haproxy", HAPROXY),
+        ("w3c", W3C),
     ];
     for (name, log) in logs {
         assert_reads(log, &["--format", name]);
@@ -67,6 +73,7 @@ fn caddys_other_lines_and_spellings_are_understood() {
 fn proxies_choose_the_client_as_the_layer_does() {
     let lines = r#""headers":{"X-Forwarded-For":["203.0.113.9","::ffff:198.51.100.7, 10.0.0.1"]}"#;
     let caddy = CADDY.replace(r#""headers":{}"#, lines);
+    let traefik = TRAEFIK.replace("192.0.2.1:5", "10.0.0.1:5");
     let ipv6 = ALB.replace("192.0.2.1:5", "2001:db8::1:5");
     for (log, options, client) in [
         (&*caddy, "--format=caddy", "192.0.2.1"),
@@ -74,6 +81,13 @@ fn proxies_choose_the_client_as_the_layer_does() {
         (&caddy, "--format=caddy --proxies=3", "203.0.113.9"),
         (&caddy, "--format=caddy --proxies=4", "192.0.2.1"),
         (TRAEFIK, "--format=traefik --proxies=2", "203.0.113.9"),
+        (&traefik, "--format=traefik", "192.0.2.1"),
+        (&traefik, "--format=traefik --proxies=0", "10.0.0.1"),
+        (
+            &traefik,
+            "--format=traefik --field=client=ClientAddr",
+            "10.0.0.1",
+        ),
         (ENVOY, "--format=envoy --proxies=2", "203.0.113.9"),
         (ENVOY, "--format=envoy --proxies=3", "__unknown_peer__"),
         (&ipv6, "--format=alb", "2001:db8::/64"),
@@ -94,7 +108,7 @@ fn format_strings_describe_their_lines() {
         ),
         (
             "$upstream_addr $upstream_status $remote_addr $request $status $msec $request_time",
-            "10.0.0.8:80, 10.0.0.9:80 : unix:/a 502, 502 : 502 192.0.2.1 GET /a HTTP/1.1 502 1740830400.150 0.250 more",
+            "10.0.0.8:80, 10.0.0.9:80 : unix:/a 502, 502 : 502 192.0.2.1 GET /a HTTP/1.1 502 1740830400.150 0.250",
         ),
         (
             "$time_local $msec $http_x_forwarded_for $uri$is_args$args $status $request_time",
@@ -143,11 +157,17 @@ fn a_line_that_does_not_fit_is_reported_with_its_cause() {
         ),
         (line.replace("502", "OK"), format, "the status \"OK\""),
         (line.replace("0.250", "-1"), format, "the duration \"-1\""),
-        (line.replace("0.250", "1e30"), format, "is too large"),
+        (line.replace("0.250", "1.0e30"), format, "is too large"),
         (
-            line.replace(".150", "150"),
+            line.replace(".150", "0"),
             format,
             "is not between 1970 and 2112",
+        ),
+        (line.replace("0.250", "48000"), format, "is not like 0.250"),
+        (
+            "1740830399900 /a 502 48000 250".into(),
+            "--log-format=%{msec}t %U %s %D",
+            "the duration \"48000 250\"",
         ),
         (line.replace("1740830400.150", "0"), format, "before 1970"),
         (format!("shop.example {line}"), format, "is not one address"),
@@ -199,12 +219,95 @@ fn a_description_that_cannot_work_is_refused() {
 }
 
 #[test]
-fn whole_seconds_are_pointed_out_where_they_make_calls_overlap() {
-    let folder = Folder::new()
-        .with("log", "01/Mar/2025:12:00:00 +0000 /a 0.250")
-        .with("rules.toml", "[[rule]]\nresource = '/a'\nconcurrency = 1");
-    let format = ["--log-format", "$time_local $uri $request_time"];
-    folder
-        .run_with("replay log --rules rules.toml", &format)
-        .warns("whole seconds");
+fn whole_seconds_are_pointed_out_where_they_change_decisions() {
+    let replay = |limit| {
+        let format = ["--log-format", "$time_local $uri $request_time"];
+        let rule = format!("resource = '/a'\n{limit}");
+        decide("01/Mar/2025:12:00:00 +0000 /a 0.250", &rule, &format)
+    };
+    for limit in ["concurrency = 1", "pace = '10/s'", "rate = '1 per 100ms'"] {
+        replay(limit).warns("whole seconds");
+    }
+    for limit in [
+        "pace = '2/s'",
+        "pace = '10/s'\nmax_wait = '1s'",
+        "rate = '9/s'\nburst = 9",
+    ] {
+        replay(limit).clean();
+    }
+}
+
+/// Envoy's line, with Istio's fields after the flags and at the end.
+fn istio(middle: &str, cluster: &str) -> String {
+    let line = ENVOY.replace("UF ", &format!("UF {middle} "));
+    format!("{line} {cluster} 127.0.0.6:1 10.0.0.9:80 192.0.2.1:0 - default")
+}
+
+#[test]
+fn each_version_of_istios_format_reads_alike() {
+    for middle in [
+        r#""-""#,
+        r#""-" "TLS error: 268435703:SSL routines""#,
+        r#"via_upstream - "-""#,
+        r#"upstream_reset{connection failure} - "delayed connect error: 111""#,
+    ] {
+        let line = istio(middle, "inbound|80||");
+        assert_reads(&line, &["--format=envoy"]);
+        let from_the_mesh = line.replace("203.0.113.9,192.0.2.1", "-");
+        assert_reads(&from_the_mesh, &["--format=envoy"]);
+    }
+    let tcp = ENVOY.replace("GET /a?b HTTP/2", "- - -");
+    assert_reads(&format!("{tcp}\n{ENVOY}"), &["--format=envoy"]);
+}
+
+#[test]
+fn envoys_line_with_other_fields_is_not_guessed_at() {
+    for line in [
+        ENVOY.replace("UF ", "UF 7 "),
+        ENVOY.replace("UF ", "UF via_upstream "),
+        ENVOY.replace("250 - ", "250 - 7 "),
+        ENVOY.replace(" 91 ", " "),
+        ENVOY.replace(r#" "id""#, ""),
+    ] {
+        replay(&line, &["--format=envoy"]).fails("it is not in that format");
+    }
+}
+
+#[test]
+fn a_sidecars_own_calls_are_not_inbound_but_a_gateways_are() {
+    let [inbound, outbound] = ["inbound|80||", "outbound|80||db"].map(|it| istio(r#""-""#, it));
+    let decisions = |log: String| {
+        let table = decide(&log, "inbound = true\ndeny = true", &["--format=envoy"]).clean();
+        column(&table, "decision").join(" ")
+    };
+    assert_eq!(decisions(format!("{inbound}\n{outbound}")), "block pass");
+    assert_eq!(decisions(format!("{outbound}\n{outbound}")), "block block");
+}
+
+#[test]
+fn a_time_in_the_wrong_unit_is_named() {
+    let in_millis = CADDY.replace("1740830400.15", "1740830400150");
+    let run = replay(&in_millis, &["--format=caddy"]);
+    assert_has(&run.stderr, "in milliseconds, but is read as seconds");
+    run.fails("end_ms");
+    assert_reads(&in_millis, &["--format=caddy", "--field=end_ms=ts"]);
+    replay(CADDY, &["--format=caddy", "--field=end_us=ts"])
+        .fails("in seconds, but is read as microseconds");
+    for (time, unit) in [
+        ("1740830400150000", "micro"),
+        ("1740830400150000000", "nano"),
+    ] {
+        replay(&format!("time_ms,resource\n{time},a"), &["--format=csv"])
+            .fails(&format!("in {unit}seconds, but is read as milliseconds"));
+    }
+}
+
+#[test]
+fn a_no_break_space_is_named() {
+    let spoil = |text: &str| text.replacen(' ', "\u{a0}", 1);
+    replay(&spoil(ENVOY), &["--format=envoy"]).fails("no-break space");
+    replay(&spoil(HAPROXY), &["--format=haproxy"]).fails("no-break space");
+    replay(&spoil("time_ms,resource\n1 000,a"), &["--format=csv"]).fails("no-break space");
+    replay("1740830400.150 /a", &["--log-format", &spoil("$msec $uri")])
+        .fails("The format string has a no-break space");
 }

@@ -3,8 +3,12 @@
 mod access_log;
 mod cases;
 mod check;
+mod containers;
 mod formats;
+mod haproxy;
+mod keys;
 mod layer;
+mod outcomes;
 mod outputs;
 mod quotas;
 mod report;
@@ -12,6 +16,7 @@ mod request_list;
 mod scenarios;
 mod servers;
 mod suggest;
+mod w3c;
 mod waiting;
 
 use std::{
@@ -75,8 +80,38 @@ impl Folder {
 
     /// With a copy of a file under `tests/logs`.
     fn with_log(self, name: &str, source: &str) -> Self {
-        let logs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/logs");
-        self.with(name, fs::read(logs.join(source)).unwrap())
+        self.with(name, stored(source))
+    }
+}
+
+/// The text of a file under `tests/logs`.
+fn stored(name: &str) -> String {
+    let logs = Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/logs");
+    fs::read_to_string(logs.join(name)).unwrap()
+}
+
+/// Replays `log` under one rule, given as the keys of its table, and prints the decisions.
+fn decide(log: &str, rule: &str, options: &[&str]) -> Run {
+    let folder = Folder::new()
+        .with("log", log)
+        .with("rules.toml", format!("[[rule]]\n{rule}"));
+    folder.run_with("replay log --rules rules.toml --decisions -", options)
+}
+
+/// The one call in `line`, as `resource origin outcome milliseconds`. An abandoned call is not timed.
+#[track_caller]
+fn call(line: &str, options: &[&str]) -> String {
+    let folder = Folder::new().with("log", line);
+    let table = folder.run_with("replay log --seconds -", options).clean();
+    let last = table.lines().rfind(|row| !row.contains(",,")).unwrap();
+    let [_, resource, origin, _, _, ended, failed, millis, _] = Vec::from_iter(last.split(','))[..]
+    else {
+        panic!("{last}");
+    };
+    match (ended, failed) {
+        ("0", _) => format!("{resource} {origin} abandoned"),
+        (_, "0") => format!("{resource} {origin} ok {millis}"),
+        _ => format!("{resource} {origin} failed {millis}"),
     }
 }
 

@@ -67,7 +67,7 @@ fn bad_values_are_reported_with_their_cause() {
         ),
         (b"-5;a;;", "time_ms \"-5\" is not a plain number"),
         (b"1.234;a;;", "time_ms \"1.234\" could have decimals"),
-        (b"1700000000000000;a;;", "is not between 1970 and 2112"),
+        (b"17000000000000;a;;", "is not between 1970 and 2112"),
         (b"99999999999999999999;a;;", "is too large"),
         (b";a;;", "time_ms \"\" cannot be empty"),
         (b"1;;;", "resource \"\" cannot be empty"),

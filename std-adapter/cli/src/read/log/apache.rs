@@ -9,7 +9,7 @@ use super::{
 };
 
 pub(super) fn template(format: &str) -> Result<Template, FormatError> {
-    let format = format.replace("%U%q", "%U");
+    let format = format.replace("%U%q", "%{q}U");
     let (mut template, mut rest) = (Template::default(), format.as_str());
     while let Some(start) = rest.find('%') {
         template.push_text(&rest[..start]);
@@ -46,7 +46,8 @@ fn field_of(name: &str, argument: &str, letter: &str) -> Result<Option<Field>, F
         ("a" | "h", _) => Field::Peer,
         ("r", _) => Field::RequestLine,
         ("m", _) => Field::Method,
-        ("U", _) => Field::Target,
+        ("U", "q") => Field::DecodedPathAndQuery { no_query: "" },
+        ("U", _) => Field::DecodedPath,
         ("q", _) => Field::Query,
         ("V", _) => Field::Host,
         ("v", _) => Field::ServerName,

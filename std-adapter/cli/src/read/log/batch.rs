@@ -8,8 +8,12 @@ use std::{
     thread,
 };
 
-use super::{LogFormat, request::Reading};
-use crate::read::{Flaw, Lines, ReadError, Record};
+use super::{
+    LogFormat,
+    container::{Part, Unfinished},
+    request::Reading,
+};
+use crate::read::{Flaw, Lines, MAX_LINE_BYTES, ReadError, Record};
 
 /// A batch ends at either.
 const BATCH_BYTES: usize = 2 << 20;
@@ -22,9 +26,17 @@ const MAX_THREADS: usize = 4;
 /// `None` for a line that tells of something other than a request.
 pub(super) type Parsed<'a> = Result<Option<Record<'a>>, Flaw>;
 
-/// Lines that are not blank.
-#[derive(Default)]
+/// A log that is being read.
+struct Source<R> {
+    lines: Lines<R>,
+    /// That of the next line.
+    format: LogFormat,
+    unfinished: Unfinished,
+}
+
+/// Lines of one format that are not blank.
 struct Batch {
+    format: LogFormat,
     text: String,
     /// Each line's number, and its place in `text` unless it is too long.
     lines: Vec<(u64, Option<Range<usize>>)>,
@@ -34,12 +46,17 @@ struct Batch {
 pub(super) fn parse_all(
     format: &LogFormat,
     keys: &[String],
-    mut lines: Lines<impl BufRead>,
+    lines: Lines<impl BufRead>,
     mut accept: impl FnMut(u64, Option<&str>, Parsed<'_>) -> Result<(), ReadError>,
 ) -> Result<(), ReadError> {
     let threads = thread::available_parallelism().map_or(1, |it| it.get().min(MAX_THREADS));
-    let (mut batch, mut next) = (Batch::default(), Batch::default());
-    batch.refill(format, &mut lines)?;
+    let mut source = Source {
+        lines,
+        format: format.clone(),
+        unfinished: Unfinished::default(),
+    };
+    let (mut batch, mut next) = (Batch::new(format), Batch::new(format));
+    batch.refill(&mut source)?;
     while !batch.lines.is_empty() {
         thread::scope(|scope| {
             let (batch, chunks) = (&batch, batch.lines.chunks(CHUNK_LINES));
@@ -49,7 +66,8 @@ pub(super) fn parse_all(
                 let mut own = chunks.clone().skip(first).step_by(threads);
                 let mut reading = Reading::new(keys);
                 let mut parse = move |(_, place): &(_, _)| {
-                    format.parse(batch.text(place).ok_or(Flaw::TooLong)?, &mut reading)
+                    let text = batch.text(place).ok_or(Flaw::TooLong)?;
+                    batch.format.parse(text, &mut reading)
                 };
                 let work = move || {
                     let sent =
@@ -61,7 +79,7 @@ pub(super) fn parse_all(
                 Ok(receiver)
             };
             let results = (0..threads).map(start).collect::<io::Result<Vec<_>>>()?;
-            next.refill(format, &mut lines)?;
+            next.refill(&mut source)?;
             for (chunk, results) in chunks.clone().zip(results.iter().cycle()) {
                 // It is empty if its thread has panicked, and then so will the scope.
                 let results: Vec<_> = results.recv().unwrap_or_default();
@@ -77,25 +95,62 @@ pub(super) fn parse_all(
 }
 
 impl Batch {
-    fn refill(&mut self, format: &LogFormat, lines: &mut Lines<impl BufRead>) -> io::Result<()> {
+    fn new(format: &LogFormat) -> Self {
+        Self {
+            format: format.clone(),
+            text: String::new(),
+            lines: Vec::new(),
+        }
+    }
+
+    fn refill(&mut self, source: &mut Source<impl BufRead>) -> Result<(), ReadError> {
+        self.format.clone_from(&source.format);
         self.text.clear();
         self.lines.clear();
-        while self.text.len() < BATCH_BYTES
-            && self.lines.len() < BATCH_LINES
-            && let Some(line) = lines.next()?
-        {
-            let start = self.text.len();
-            let place = match line.text.map(<[u8]>::trim_ascii) {
-                Some([]) => continue,
-                Some(bytes) => {
-                    self.text.push_str(&format.decode(bytes));
-                    Some(start..self.text.len())
+        while self.text.len() < BATCH_BYTES && self.lines.len() < BATCH_LINES {
+            let Some(line) = source.lines.next()? else {
+                while let Some(rest) = source.unfinished.take() {
+                    self.push(source.lines.count(), &rest);
                 }
-                None => None,
+                break;
             };
-            self.lines.push((line.number, place));
+            let Some(mut bytes) = line.text else {
+                self.lines.push((line.number, None));
+                continue;
+            };
+            let unwrapped;
+            if let Some(part) = Part::of(bytes.trim_ascii_start()) {
+                unwrapped = source.unfinished.join(part).unwrap_or_default();
+                bytes = &unwrapped;
+            }
+            if !self.format.is_directive(bytes.trim_ascii_start()) {
+                self.push(line.number, bytes);
+                continue;
+            }
+            let (line, directive) = (line.number, self.format.decode(bytes.trim_ascii()));
+            let changed = self.format.after(&directive);
+            if let Some(format) =
+                changed.map_err(|cause| ReadError::UnusableFields { line, cause })?
+            {
+                source.format = format;
+                if !self.lines.is_empty() {
+                    break;
+                }
+                self.format.clone_from(&source.format);
+            }
         }
         Ok(())
+    }
+
+    #[inline]
+    fn push(&mut self, number: u64, line: &[u8]) {
+        let (start, trimmed) = (self.text.len(), line.trim_ascii());
+        if line.len() > MAX_LINE_BYTES {
+            self.lines.push((number, None));
+        } else if !trimmed.is_empty() {
+            self.text.push_str(&self.format.decode(trimmed));
+            self.lines.push((number, Some(start..self.text.len())));
+        }
     }
 
     fn text(&self, place: &Option<Range<usize>>) -> Option<&str> {

@@ -1,7 +1,7 @@
-//! The common log format, and those that add to it: `combined`, and Apache's `vhost_combined`.
+//! The common log format, and those that add to it: `combined`, and a virtual host in front.
 //!
 //! ```text
-//! [host:port] client identity user [10/Oct/2025:13:55:36 -0700] "GET /path HTTP/1.1" status ...
+//! [host[:port]] client identity user [10/Oct/2025:13:55:36 -0700] "GET /path HTTP/1.1" status ...
 //! ```
 
 use memchr::{memchr_iter, memchr2, memrchr};
@@ -21,8 +21,10 @@ pub(super) fn split<'a>(line: &'a str, request: &mut Request<'a, '_, '_>) -> Res
         host_and_client(names).ok_or(expected("expected `client - user` before the time"))?;
     let (request_line, rest) = split_at_quote(rest).ok_or(expected("the request is cut off"))?;
     let status = rest.split_ascii_whitespace().next();
-    let status =
-        status.filter(|word| word.len() == 3 && word.bytes().all(|it| it.is_ascii_digit()));
+    // Traefik writes a WebSocket's status as `0` or `-`.
+    let status = status.filter(|word| {
+        word.len() == 3 && word.bytes().all(|it| it.is_ascii_digit()) || matches!(*word, "0" | "-")
+    });
     let status = status.ok_or(expected("expected a status after the request"))?;
 
     request.set(&Field::Time(Edge::Start, Spelling::Common), time.into())?;
@@ -33,8 +35,8 @@ pub(super) fn split<'a>(line: &'a str, request: &mut Request<'a, '_, '_>) -> Res
     if request.needs_keys()
         && let Some((referer, agent)) = combined(rest)
     {
-        request.set(&Field::header("referer"), referer.into())?;
-        request.set(&Field::header("user-agent"), agent.into())?;
+        request.set_key("header:referer", referer.into());
+        request.set_key("header:user-agent", agent.into());
     }
     Ok(())
 }
@@ -69,7 +71,10 @@ fn host_and_client(names: &str) -> Option<(&str, &str)> {
     let (first, rest) = names.split_once([' ', '\t'])?;
     let second = rest.split_ascii_whitespace().next()?;
     let has_port = || (first.rsplit_once(':')).is_some_and(|(_, port)| port.parse::<u16>().is_ok());
-    if second != "-" && has_port() && address(second).is_some() {
+    // Of two addresses without a port, either could be the client.
+    let is_in_name = |byte: u8| byte.is_ascii_alphanumeric() || b".-_*".contains(&byte);
+    let is_name = || first.bytes().all(is_in_name) && address(first).is_none();
+    if second != "-" && (has_port() || is_name()) && address(second).is_some() {
         return Some((first, client(rest)?));
     }
     Some(("", client(names)?))

@@ -8,10 +8,11 @@ use super::{
 };
 
 pub(super) const FORWARDED: &str = "header:x-forwarded-for";
+pub(super) const COOKIE: &str = "header:cookie";
 
 pub(super) const ROLES: &str = "start, end (each also with _ms, _us or _ns), duration_s, \
-    duration_ms, duration_us, duration_ns, client, request, method, uri, query, host, status, \
-    header:NAME, key:NAME";
+    duration_ms, duration_us, duration_ns, client, request, method, uri, decoded_path, query, \
+    host, status, header:NAME, key:NAME";
 
 /// Where two fields of a line mean the same, the first that has a value counts.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,11 +28,21 @@ pub(super) enum Field {
     Method,
     /// A path or a whole URL, with any query.
     Target,
+    /// A path after the server has undone its percent-encoding.
+    DecodedPath,
+    /// That, and then `?` and the query as it was sent, or else the text `no_query`.
+    DecodedPathAndQuery {
+        no_query: &'static str,
+    },
     Query,
     Host,
     /// The server's own name for itself, which stands in for a missing host.
     ServerName,
     Status,
+    /// A status, where 460 says that the client left before the response.
+    AlbStatus,
+    /// On a line that has this, a status of 0 means that the connection was upgraded.
+    SignOfUpgrade,
     /// The name of what wrote the line, which for a request starts with this.
     Logger(&'static str),
     /// The value of the key with this name.
@@ -54,6 +65,7 @@ impl Field {
             Some(("start", unit)) => time(Edge::Start, unit),
             Some(("end", unit)) => time(Edge::End, unit),
             Some(("duration", unit)) => Unit::named(unit).map(Self::Duration),
+            Some(("decoded", "path")) => Some(Self::DecodedPath),
             Some(_) => None,
             None => match role {
                 "start" => time(Edge::Start, "s"),
@@ -75,7 +87,18 @@ impl Field {
     }
 
     pub(super) fn is_request(&self) -> bool {
-        matches!(self, Self::RequestLine | Self::Target)
+        *self == Self::RequestLine || self.is_path()
+    }
+
+    pub(super) fn is_path(&self) -> bool {
+        matches!(
+            self,
+            Self::Target | Self::DecodedPath | Self::DecodedPathAndQuery { .. }
+        )
+    }
+
+    pub(super) fn is_peer(&self) -> bool {
+        matches!(self, Self::Peer | Self::PeerWithPort)
     }
 }
 

@@ -1,6 +1,6 @@
 //! One JSON object on each line. Only the named fields are looked at, and none is copied needlessly.
 
-use std::{borrow::Cow, fmt};
+use std::{borrow::Cow, fmt, mem};
 
 use serde::{
     Deserialize,
@@ -13,7 +13,7 @@ use super::{
     field::{self, Field, NamedField},
     request::Request,
 };
-use crate::read::Flaw;
+use crate::read::{Flaw, REDACTED};
 
 #[derive(Clone, Debug)]
 pub(super) struct Json {
@@ -35,15 +35,17 @@ struct Node {
     children: Vec<Node>,
 }
 
-/// nginx's `escape=json` lets through bytes that are not UTF-8. The layer replaces them as well.
-pub(super) fn text(line: &[u8]) -> Cow<'_, str> {
-    str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed)
-}
-
 impl Json {
     /// `fields` count before the usual ones of a `server`.
     pub(super) fn new(fields: &[NamedField], server: Option<Server>) -> Result<Self, FormatError> {
+        // So that `end_ms=ts` replaces `end=ts`, which could not read that value.
+        let is_renamed = |usual: &NamedField| {
+            let kind = mem::discriminant(&usual.field);
+            (fields.iter()).any(|it| it.path == usual.path && mem::discriminant(&it.field) == kind)
+                && !matches!(usual.field, Field::Key(_))
+        };
         let usual = server.into_iter().flat_map(Server::json_fields);
+        let usual = usual.filter(|it| !is_renamed(it));
         let mut json = Self {
             fields: Vec::new(),
             named: fields.iter().map(|it| it.path.clone()).collect(),
@@ -59,7 +61,11 @@ impl Json {
 
     /// Also looks for the headers among `keys`, if it knows where they are.
     pub(super) fn add_headers(&mut self, keys: &[String]) {
-        let headers = keys.iter().filter_map(|key| key.strip_prefix("header:"));
+        let headers = keys.iter().filter_map(|key| match key.split_once(':')? {
+            ("header", name) => Some(name),
+            ("cookie", _) => Some("cookie"),
+            _ => None,
+        });
         for name in headers {
             if let Some(prefix) = self.header_prefix {
                 let (field, path) = (Field::header(name), [prefix, name].concat());
@@ -150,6 +156,8 @@ fn value<'a>(field: &Field, raw: &'a RawValue) -> serde_json::Result<Cow<'a, str
     Ok(match raw.as_bytes()[0] {
         b'"' if !raw.contains('\\') => raw[1..raw.len() - 1].into(),
         b'"' => serde_json::from_str::<Text<'_>>(raw)?.0,
+        // Older versions of Caddy hide a secret header by logging none of its lines.
+        b'[' if raw == "[]" && matches!(field, Field::Key(_)) => REDACTED.into(),
         b'[' => {
             let lines: Vec<Text<'_>> = serde_json::from_str(raw)?;
             let mut lines = lines.into_iter().map(|Text(line)| line);
@@ -168,8 +176,10 @@ fn value<'a>(field: &Field, raw: &'a RawValue) -> serde_json::Result<Cow<'a, str
 
 impl Node {
     fn position_of(&self, name: &str) -> Option<usize> {
-        let is_it =
-            |it: &Self| it.name == name || it.is_header && it.name.eq_ignore_ascii_case(name);
+        let is_it = |it: &Self| {
+            it.name.len() == name.len()
+                && (it.name == name || it.is_header && it.name.eq_ignore_ascii_case(name))
+        };
         self.children.iter().position(is_it)
     }
 

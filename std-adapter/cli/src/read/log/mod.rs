@@ -1,23 +1,32 @@
 //! Access logs. Each format only splits a line into [`Field`]s, and a [`Request`] makes a call of them.
 
+mod advice;
 mod apache;
 mod batch;
 mod common;
+mod container;
+mod envoy;
+mod escape;
 mod field;
+mod haproxy;
 mod json;
 mod nginx;
 mod request;
 mod servers;
+mod target;
 mod template;
 mod time;
+mod w3c;
 
 use std::{borrow::Cow, io::BufRead};
 
+pub(super) use self::advice::Advice;
 use self::{
     batch::Parsed,
     field::Field,
     json::Json,
     request::{Reading, Request},
+    w3c::W3c,
 };
 pub(crate) use self::{field::NamedField, servers::Server, template::Template};
 use super::{Lines, ReadError, Record, Sink};
@@ -30,6 +39,8 @@ pub(crate) struct LogFormat {
     layout: Layout,
     /// How many entries of `X-Forwarded-For` are trusted.
     proxies: usize,
+    /// Whether the user has chosen that number.
+    has_chosen_proxies: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -37,6 +48,9 @@ enum Layout {
     Common,
     Text(Template),
     Json(Json),
+    Envoy,
+    Haproxy,
+    W3c(W3c),
 }
 
 /// Why a description of a log's lines cannot be used.
@@ -44,6 +58,8 @@ enum Layout {
 pub(crate) enum FormatError {
     #[error("it has no time")]
     NoTime,
+    #[error("it lacks the date or the time")]
+    NoDateAndTime,
     #[error("it has neither a request line nor a path")]
     NoRequest,
     #[error(
@@ -71,42 +87,79 @@ impl LogFormat {
 
     /// JSON lines with these fields, before those of a `server` that writes JSON.
     pub(crate) fn json(fields: &[NamedField], server: Option<Server>) -> Result<Self, FormatError> {
-        Ok(Self::new(Layout::Json(Json::new(fields, server)?)))
+        let mut format = Self::new(Layout::Json(Json::new(fields, server)?));
+        // Traefik has checked that a proxy which it trusts has sent the header.
+        if server == Some(Server::Traefik) && !fields.iter().any(|it| it.field.is_peer()) {
+            format.proxies = 1;
+        }
+        Ok(format)
     }
 
     /// A log that has `X-Forwarded-For` in place of the peer's address has its client in there.
     fn new(layout: Layout) -> Self {
-        let has_peer = layout.has(|field| matches!(field, Field::Peer | Field::PeerWithPort));
-        let proxies = usize::from(!has_peer && layout.has(Field::is_forwarded));
-        Self { layout, proxies }
+        let proxies = usize::from(!layout.has(Field::is_peer) && layout.has(Field::is_forwarded));
+        Self {
+            layout,
+            proxies,
+            has_chosen_proxies: false,
+        }
     }
 
     pub(crate) fn behind(self, proxies: usize) -> Result<Self, FormatError> {
-        if proxies > 0 && !self.layout.has(Field::is_forwarded) {
+        let awaits_fields = matches!(&self.layout, Layout::W3c(w3c) if !w3c.has_columns());
+        if proxies > 0 && !self.layout.has(Field::is_forwarded) && !awaits_fields {
             return Err(FormatError::NotForwarded);
         }
-        Ok(Self { proxies, ..self })
+        Ok(Self {
+            proxies,
+            has_chosen_proxies: true,
+            ..self
+        })
+    }
+
+    /// Whether `line` is about the log itself, as those of the W3C format that start with `#` are.
+    fn is_directive(&self, line: &[u8]) -> bool {
+        matches!(self.layout, Layout::W3c(_)) && line.starts_with(b"#")
+    }
+
+    /// The format of the lines after a `directive`, if that changes it.
+    fn after(&self, directive: &str) -> Result<Option<Self>, FormatError> {
+        let Some(w3c) = w3c::field_names(directive).map(W3c::new).transpose()? else {
+            return Ok(None);
+        };
+        if matches!(&self.layout, Layout::W3c(current) if *current == w3c) {
+            return Ok(None);
+        }
+        let format = Self::new(Layout::W3c(w3c));
+        match self.has_chosen_proxies {
+            true => format.behind(self.proxies).map(Some),
+            false => Ok(Some(format)),
+        }
     }
 
     fn decode<'a>(&self, line: &'a [u8]) -> Cow<'a, str> {
         match self.layout {
-            Layout::Json(_) => json::text(line),
-            _ => request::text(line),
+            Layout::Common | Layout::Text(_) => escape::text(line),
+            // These have no escape for a byte that is not UTF-8. The layer replaces those as well.
+            _ => str::from_utf8(line).map_or_else(|_| String::from_utf8_lossy(line), Cow::Borrowed),
         }
     }
 
     fn parse<'a>(&self, line: &'a str, reading: &mut Reading<'_>) -> Parsed<'a> {
-        let mut request = Request::new(reading, !matches!(self.layout, Layout::Json(_)));
-        match &self.layout {
-            Layout::Common => common::split(line, &mut request)?,
-            Layout::Text(template) => template.split(line, &mut request)?,
-            Layout::Json(json) => {
-                if !json.split(line, &mut request)? {
-                    return Ok(None);
-                }
-            }
+        let is_escaped = matches!(self.layout, Layout::Common | Layout::Text(_));
+        let mut request = Request::new(reading, is_escaped);
+        let is_request = match &self.layout {
+            Layout::Common => common::split(line, &mut request).map(|()| true),
+            Layout::Text(template) => template.split(line, &mut request).map(|()| true),
+            Layout::Json(json) => json.split(line, &mut request),
+            Layout::Envoy => envoy::split(line, &mut request),
+            Layout::Haproxy => haproxy::split(line, &mut request).map(|()| true),
+            Layout::W3c(w3c) => w3c.split(line, &mut request).map(|()| true),
+        };
+        match is_request? {
+            true => request.into_record(self.proxies).map(Some),
+            false => Ok(None),
         }
-        request.into_record(self.proxies).map(Some)
     }
 
     fn reads(&self, line: &str) -> bool {
@@ -117,7 +170,10 @@ impl LogFormat {
 impl Layout {
     fn has(&self, is_it: impl Fn(&Field) -> bool) -> bool {
         match self {
-            Self::Common => is_it(&Field::Peer),
+            Self::Common | Self::Haproxy => is_it(&Field::Peer),
+            // Istio's peer only stands in for a missing header.
+            Self::Envoy => is_it(&Field::Key(field::FORWARDED.into())),
+            Self::W3c(w3c) => w3c.fields().any(is_it),
             Self::Text(template) => template.fields().any(is_it),
             Self::Json(json) => json.fields().any(is_it),
         }
@@ -145,7 +201,7 @@ pub(super) fn read(
             if !matches!(parsed, Ok(Some(_))) && guesses < MAX_GUESSES {
                 guesses += 1;
                 let advice = &mut sink.omissions.unreadable.advice;
-                *advice = Advice::on(text, &format).max(*advice);
+                *advice = Advice::on(text, parsed.as_ref().err(), &format).max(*advice);
             }
         }
         match parsed.transpose() {
@@ -156,38 +212,4 @@ pub(super) fn read(
     })?;
     sink.omissions.absent_fields = absent.into_iter().map(|(_, path)| path).collect();
     Ok(())
-}
-
-/// What to try for lines that were not read, from the vaguest to the surest.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, thiserror::Error)]
-pub(super) enum Advice {
-    #[error(
-        "For a format of your own, give --log-format your nginx log_format or Apache LogFormat. \
-         For a request list, add --format csv."
-    )]
-    Describe,
-    #[error("For JSON lines, name their fields with --field.")]
-    NameFields,
-    #[error("A JSON array needs one object on each line: jq -c '.[]' FILE")]
-    SplitArray,
-    #[error("It reads as the common log format; try --format log.")]
-    Common,
-    #[error("It reads as a log of {0:?}; try --format {name}.", name = .0.name())]
-    Server(Server),
-}
-
-impl Advice {
-    fn on(line: &str, tried: &LogFormat) -> Option<Self> {
-        let mut servers = Server::ALL.into_iter();
-        match (servers.find(|it| it.format().reads(line)), &tried.layout) {
-            (Some(server), _) => Some(Self::Server(server)),
-            _ if LogFormat::common().reads(line) => Some(Self::Common),
-            _ if line == "[" || line.starts_with("[{") => Some(Self::SplitArray),
-            (_, Layout::Common | Layout::Text(_)) if line.starts_with('{') => {
-                Some(Self::NameFields)
-            }
-            (_, Layout::Common) => Some(Self::Describe),
-            _ => None,
-        }
-    }
 }

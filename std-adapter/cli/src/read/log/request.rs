@@ -2,17 +2,20 @@
 
 use std::{
     borrow::Cow,
+    mem,
     net::{IpAddr, SocketAddr},
 };
 
 use leapstat_std::{Duration, Instant, http_keys};
-use memchr::{memchr, memchr2, memchr3, memrchr};
+use memchr::{memchr, memchr3};
 
 use super::{
-    field::{FORWARDED, Field},
+    escape::{self, unescape},
+    field::{COOKIE, FORWARDED, Field},
+    target::{Target, request_line},
     time::{Edge, TimeParser},
 };
-use crate::read::{Details, Ending, Flaw, Record, cell::Problem};
+use crate::read::{Details, Ending, Flaw, REDACTED, Record, cell::Problem};
 
 /// The resource of a request line that is not HTTP.
 const NOT_HTTP: &str = "-";
@@ -31,8 +34,8 @@ pub(super) struct Request<'a, 'r, 'k> {
     start: Option<Instant>,
     end: Option<Instant>,
     duration: Option<Duration>,
-    /// Whether the format has a client, even if this line has none.
-    has_client: bool,
+    /// Whether the format has `X-Forwarded-For`, even if this line has none.
+    has_forwarded: bool,
     peer: Text<'a>,
     forwarded: Text<'a>,
     method: Text<'a>,
@@ -40,7 +43,14 @@ pub(super) struct Request<'a, 'r, 'k> {
     query: Text<'a>,
     host: Text<'a>,
     server_name: Text<'a>,
+    /// A path that the server had decoded, encoded again. It stands in for a missing target.
+    rebuilt_target: String,
     status: Option<u16>,
+    /// Whether a status of 0 is that of an upgraded connection.
+    may_be_upgraded: bool,
+    /// How it ended, where the line has more to go by than the status.
+    pub(super) ending: Option<Ending>,
+    pub(super) is_inbound: bool,
     keys: Vec<Text<'a>>,
 }
 
@@ -64,7 +74,7 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
             start: None,
             end: None,
             duration: None,
-            has_client: false,
+            has_forwarded: false,
             peer: Text::default(),
             forwarded: Text::default(),
             method: Text::default(),
@@ -72,7 +82,11 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
             query: Text::default(),
             host: Text::default(),
             server_name: Text::default(),
+            rebuilt_target: String::new(),
             status: None,
+            may_be_upgraded: false,
+            ending: None,
+            is_inbound: true,
         }
     }
 
@@ -83,8 +97,7 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
     /// Of two times for one edge the later counts, since the other has lost its fraction.
     #[inline(always)]
     pub(super) fn set(&mut self, field: &Field, value: Text<'a>) -> Result<(), Flaw> {
-        self.has_client |= field.is_forwarded();
-        if matches!(&*value, "" | "-") && !matches!(field, Field::Time(..)) {
+        if is_absent(&value) && !matches!(field, Field::Time(..) | Field::Key(_)) {
             return Ok(());
         }
         let flaw = |name, problem| Flaw::value(name, value.as_bytes(), problem);
@@ -102,7 +115,8 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
                 let duration = duration.map_err(|problem| flaw("the duration", problem))?;
                 self.duration = self.duration.max(Some(duration));
             }
-            Field::Status => {
+            Field::AlbStatus if value == "460" => self.ending = Some(Ending::Abandoned),
+            Field::Status | Field::AlbStatus => {
                 // A tool that has passed the log on may have made it a float.
                 let digits = value.strip_suffix(".0").unwrap_or(&value);
                 let status = digits.parse().ok().filter(|&status| status < 1_000);
@@ -128,26 +142,59 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
             }
             Field::Method => fill(&mut self.method, value),
             Field::Target => fill(&mut self.target, value),
+            Field::DecodedPath => self.rebuild_target(&value, ""),
+            Field::DecodedPathAndQuery { no_query } => match value.find('?') {
+                Some(at) => self.rebuild_target(&value[..at], &value[at..]),
+                None => self.rebuild_target(value.strip_suffix(no_query).unwrap_or(&value), ""),
+            },
             Field::Query => fill(&mut self.query, value),
             Field::Host => fill(&mut self.host, value),
             Field::ServerName => fill(&mut self.server_name, value),
+            Field::SignOfUpgrade => self.may_be_upgraded = true,
             Field::Logger(_) => {}
             Field::Key(name) => self.set_key(name, value),
         }
         Ok(())
     }
 
-    fn set_key(&mut self, name: &str, value: Text<'a>) {
+    pub(super) fn set_key(&mut self, name: &str, value: Text<'a>) {
+        let is_forwarded = name == FORWARDED;
+        self.has_forwarded |= is_forwarded;
+        if is_absent(&value) {
+            return;
+        }
         for (wanted, slot) in self.reading.keys.iter().zip(&mut self.keys) {
             if wanted == name || name.starts_with("header:") && wanted.eq_ignore_ascii_case(name) {
                 fill(slot, value.clone());
+            } else if name == COOKIE
+                && let Some(cookie) = wanted.strip_prefix("cookie:")
+            {
+                let hidden = (value == REDACTED).then_some(REDACTED);
+                let found = hidden.or_else(|| escape::find_cookie(&value, cookie));
+                fill(slot, found.unwrap_or_default().to_owned().into());
             }
         }
-        if name == FORWARDED {
+        if is_forwarded {
             fill(&mut self.forwarded, value);
         }
     }
 
+    fn rebuild_target(&mut self, decoded_path: &str, query: &str) {
+        if self.rebuilt_target.is_empty() {
+            self.rebuilt_target = escape::encoded_path(&self.bytes(decoded_path)) + query;
+        }
+    }
+
+    /// Without the log's own escapes.
+    fn bytes<'t>(&self, logged: &'t str) -> Cow<'t, [u8]> {
+        if self.is_escaped {
+            unescape(logged)
+        } else {
+            logged.as_bytes().into()
+        }
+    }
+
+    /// `proxies` is how many entries of `X-Forwarded-For` are trusted.
     pub(super) fn into_record(mut self, proxies: usize) -> Result<Record<'a>, Flaw> {
         let (arrival, duration) = match (self.start, self.end, self.duration) {
             (Some(start), _, Some(duration)) => (start, duration),
@@ -162,7 +209,15 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
             }
             (None, None, _) => return Err(Flaw::NoTime),
         };
-        let mut keys = std::mem::take(&mut self.keys);
+        // The layer's call ends with the response's head, where the log's ends with the connection.
+        let (duration, ending) = match self.is_upgraded() {
+            true => (Duration::ZERO, Ending::Success),
+            false => (duration, self.ending()),
+        };
+        if self.target.is_empty() {
+            self.target = mem::take(&mut self.rebuilt_target).into();
+        }
+        let mut keys = mem::take(&mut self.keys);
         for (name, value) in self.reading.keys.iter().zip(&mut keys) {
             *value = self.key(name, value).into();
         }
@@ -181,10 +236,29 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
                 duration,
                 weight: 1,
                 final_weight: None,
-                is_inbound: true,
+                is_inbound: self.is_inbound,
                 is_prioritized: false,
-                ending: self.status.map_or(Ending::Success, Ending::of_status),
+                ending,
             },
+        })
+    }
+
+    fn is_upgraded(&self) -> bool {
+        match self.status {
+            Some(0) => self.may_be_upgraded,
+            Some(101) => true,
+            Some(200..300) => self.method == "CONNECT",
+            _ => false,
+        }
+    }
+
+    /// As the layer judges a response. Servers log 0 or 499 if the client left before there was one.
+    fn ending(&self) -> Ending {
+        self.ending.unwrap_or(match self.status {
+            Some(0 | 499) => Ending::Abandoned,
+            None | Some(..400) => Ending::Success,
+            Some(400..500) => Ending::Rejection,
+            Some(500..) => Ending::Failure,
         })
     }
 
@@ -200,7 +274,7 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
         }
         match forwarded.or_else(|| address(&self.peer)) {
             Some(address) => http_keys::client(address).into(),
-            None if self.peer.is_empty() && self.has_client => http_keys::UNKNOWN_PEER.into(),
+            None if self.peer.is_empty() && self.has_forwarded => http_keys::UNKNOWN_PEER.into(),
             None => self.peer.clone(),
         }
     }
@@ -210,17 +284,17 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
         let target = Target::of(&self.target);
         let first = |texts: &[&str]| {
             let text = texts.iter().find(|text| !text.is_empty()).unwrap_or(&"");
-            if self.is_escaped {
-                unescape(text)
-            } else {
-                (*text).into()
-            }
+            String::from_utf8_lossy(&self.bytes(text)).into_owned()
         };
         match name.split_once(':').unwrap_or((name, "")) {
             ("query", name) => {
                 let query = first(&[target.query, self.query.trim_start_matches('?')]);
-                http_keys::query(&query, name).map_or_else(|| first(&[logged]), String::from)
+                // nginx logs `$arg_NAME` as it was sent.
+                let decode = |sent| Some(http_keys::query(&format!("_={sent}"), "_")?.into());
+                let found = http_keys::query(&query, name).map(String::from);
+                (found.or_else(|| decode(first(&[logged])))).unwrap_or_default()
             }
+            ("cookie", _) => escape::cookie_value(&first(&[logged])),
             _ if !logged.is_empty() => first(&[logged]),
             ("method", "") => first(&[&self.method]),
             ("path", "") => http_keys::path(&first(&[target.path])).into(),
@@ -228,42 +302,6 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
             ("header", name) if name.eq_ignore_ascii_case("host") => first(&[&self.host]),
             _ => String::new(),
         }
-    }
-}
-
-/// The parts of `/path?query` or `scheme://host/path?query`.
-struct Target<'a> {
-    host: &'a str,
-    path: &'a str,
-    query: &'a str,
-}
-
-impl<'a> Target<'a> {
-    fn of(target: &'a str) -> Self {
-        let before = |at: Option<usize>| target.split_at(at.unwrap_or(target.len()));
-        let (place, rest) = before(memchr2(b'?', b'#', target.as_bytes()));
-        let query = rest.strip_prefix('?').unwrap_or_default();
-        let query = &query[..memchr(b'#', query.as_bytes()).unwrap_or(query.len())];
-        let url = (!place.starts_with('/')).then(|| place.split_once("://"));
-        let (host, path) = match url.flatten() {
-            Some((_, rest)) => rest.find('/').map_or((rest, "/"), |at| rest.split_at(at)),
-            None => ("", place.trim_ascii()),
-        };
-        Self { host, path, query }
-    }
-}
-
-/// The method and the target, which are empty if the line is not HTTP. HTTP/0.9 has no version.
-fn request_line(line: &str) -> [&str; 2] {
-    let Some(first) = memchr(b' ', line.as_bytes()) else {
-        return [""; 2];
-    };
-    let (method, rest) = (&line[..first], &line[first + 1..]);
-    let is_method = || !method.is_empty() && method.bytes().all(|byte| byte.is_ascii_uppercase());
-    match memrchr(b' ', rest.as_bytes()) {
-        Some(last) if rest[last + 1..].starts_with("HTTP/") => [method, rest[..last].trim_ascii()],
-        None if rest.starts_with('/') && is_method() => [method, rest],
-        _ => [""; 2],
     }
 }
 
@@ -278,6 +316,10 @@ fn without_port(text: &str) -> &str {
     address.trim_matches(['[', ']'])
 }
 
+fn is_absent(value: &str) -> bool {
+    matches!(value, "" | "-")
+}
+
 fn fill<'a>(slot: &mut Text<'a>, value: Text<'a>) {
     if slot.is_empty() {
         *slot = value;
@@ -290,34 +332,4 @@ fn part<'a>(text: &Text<'a>, cut: impl Fn(&str) -> &str) -> Text<'a> {
         Cow::Borrowed(text) => cut(text).into(),
         Cow::Owned(text) => cut(text).to_owned().into(),
     }
-}
-
-/// Bytes that are not UTF-8 become `\xNN`, as servers write them, so that names stay distinct.
-pub(super) fn text(bytes: &[u8]) -> Text<'_> {
-    let escaped = |_| {
-        let chunks = bytes.utf8_chunks();
-        let pieces = chunks.map(|it| format!("{}{}", it.valid(), it.invalid().escape_ascii()));
-        Cow::Owned(pieces.collect())
-    };
-    str::from_utf8(bytes).map_or_else(escaped, Cow::Borrowed)
-}
-
-/// Undoes the `\xNN`, `\"`, `\\` and `\t` of nginx and Apache.
-fn unescape(text: &str) -> String {
-    let (mut bytes, mut rest) = (Vec::with_capacity(text.len()), text.as_bytes());
-    let digit = |byte: u8| char::from(byte).to_digit(16).map(|digit| digit as u8);
-    while let [first, tail @ ..] = rest {
-        let (byte, after) = match (first, tail) {
-            (b'\\', [byte @ (b'"' | b'\\'), after @ ..]) => (*byte, after),
-            (b'\\', [b't', after @ ..]) => (b'\t', after),
-            (b'\\', [b'x', high, low, after @ ..]) => match (digit(*high), digit(*low)) {
-                (Some(high), Some(low)) => (high << 4 | low, after),
-                _ => (*first, tail),
-            },
-            _ => (*first, tail),
-        };
-        bytes.push(byte);
-        rest = after;
-    }
-    String::from_utf8_lossy(&bytes).into()
 }

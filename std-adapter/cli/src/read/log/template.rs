@@ -10,9 +10,9 @@ use super::{
     nginx,
     request::Request,
 };
-use crate::read::Flaw;
+use crate::read::{Flaw, cell::NO_BREAK_SPACES};
 
-/// A line may have more fields after those of its template.
+/// A line may have more fields after those of its template, unless that ends in a bare duration.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Template {
     opening: String,
@@ -36,6 +36,7 @@ impl FromStr for Template {
         let text = text.trim();
         let directive = text.split_ascii_whitespace().next().unwrap_or_default();
         let is_directive = |name: &str| directive.eq_ignore_ascii_case(name);
+        let is_raw = text.contains("escape=json") || text.contains("escape=none");
         let text = if is_directive("log_format") || is_directive("LogFormat") {
             quoted_parts(text)?
         } else {
@@ -44,7 +45,7 @@ impl FromStr for Template {
         let text = text.replace("\\\"", "\"").replace("\\t", "\t");
         let is_nginx = text.matches('$').count() > text.matches('%').count();
         let template = if is_nginx {
-            nginx::template(&text)?
+            nginx::template(&text, if is_raw { "" } else { "-" })?
         } else {
             apache::template(&text)?
         };
@@ -87,7 +88,7 @@ impl Template {
                 last.field = None;
                 return Ok(());
             }
-            if field != Some(Field::Target) {
+            if !field.as_ref().is_some_and(Field::is_path) {
                 return Err(FormatError::Joined(name.into()));
             }
         }
@@ -117,6 +118,11 @@ impl Template {
         self.slots.iter().filter_map(|slot| slot.field.as_ref())
     }
 
+    pub(super) fn has_no_break_space(&self) -> bool {
+        let closings = self.slots.iter().map(|slot| &slot.closing);
+        (closings.chain([&self.opening])).any(|text| text.contains(NO_BREAK_SPACES))
+    }
+
     pub(super) fn split<'a>(
         &self,
         line: &'a str,
@@ -133,7 +139,10 @@ impl Template {
                 &slot.closing
             };
             let end = match closing {
-                "" if is_last && matches!(slot.field, None | Some(Field::Key(_))) => {
+                // Of two numbers at the end of a line, either could be the duration.
+                "" if is_last
+                    && matches!(slot.field, None | Some(Field::Key(_) | Field::Duration(_))) =>
+                {
                     Some(rest.len())
                 }
                 "" if is_last => slot.end(rest, " ").or(Some(rest.len())),

@@ -3,7 +3,10 @@
 use chrono::{DateTime, FixedOffset, NaiveDateTime};
 use leapstat_std::{Duration, Instant};
 
-use crate::read::cell::{self, Problem};
+use crate::read::{
+    RECENT_SECONDS,
+    cell::{self, Problem},
+};
 
 const COMMON_PATTERN: &str = "%d/%b/%Y:%H:%M:%S%.f %z";
 
@@ -17,6 +20,8 @@ pub(super) enum Edge {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Unit {
     Seconds,
+    /// As nginx writes a duration. The decimal point tells it from a size or a status.
+    SecondsWithFraction,
     Millis,
     Micros,
     Nanos,
@@ -44,8 +49,20 @@ impl Unit {
         }
     }
 
+    fn name(self) -> &'static str {
+        match self {
+            Self::Seconds | Self::SecondsWithFraction => "seconds",
+            Self::Millis => "milliseconds",
+            Self::Micros => "microseconds",
+            Self::Nanos => "nanoseconds",
+        }
+    }
+
     pub(super) fn duration(self, text: &str) -> Result<Duration, Problem> {
         let micros = self.micros(text).ok_or(Problem::NotANumber)?;
+        if self == Self::SecondsWithFraction && !text.bytes().any(|byte| byte == b'.') {
+            return Err(Problem::NoFraction);
+        }
         let fits = micros < Instant::MAX.as_micros();
         (fits.then_some(Duration::from_micros(micros))).ok_or(Problem::TooLarge)
     }
@@ -53,7 +70,7 @@ impl Unit {
     /// A float has a microsecond's precision until the year 2112, which no time may pass.
     fn micros(self, text: &str) -> Option<u64> {
         let in_one = match self {
-            Self::Seconds => 1e6,
+            Self::Seconds | Self::SecondsWithFraction => 1e6,
             Self::Millis => 1e3,
             Self::Micros => 1.0,
             Self::Nanos => 1e-3,
@@ -80,7 +97,13 @@ impl Spelling {
         let time = match self {
             Self::Common => by(COMMON_PATTERN).ok_or(Problem::NotALogTime)?,
             Self::Usual(unit) => match unit.micros(text) {
-                Some(micros) => return cell::unix_time(micros),
+                Some(micros) => {
+                    let is_recent = RECENT_SECONDS.contains(&(micros / 1_000_000));
+                    let mistake = (!is_recent).then(|| cell::wrong_unit(text, unit.name()));
+                    return mistake
+                        .flatten()
+                        .map_or_else(|| cell::unix_time(micros), Err);
+                }
                 None => (DateTime::parse_from_rfc3339(text).ok())
                     .or_else(|| text.parse::<DateTime<FixedOffset>>().ok())
                     .or_else(|| by(COMMON_PATTERN))

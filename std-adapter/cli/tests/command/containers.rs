@@ -66,6 +66,12 @@ fn the_parts_of_a_long_line_are_joined_across_the_other_stream() {
 }
 
 #[test]
+fn dockers_fields_may_be_in_any_order() {
+    let record = json!({"attrs": {"tag": "web"}, "log": LINE, "stream": "stdout"});
+    assert_eq!(call(&record.to_string(), &[]), "/a 192.0.2.1 ok 0");
+}
+
+#[test]
 fn a_programs_own_field_named_log_is_left_alone() {
     let line = r#"{"log":"access","ts":1740830400,"ip":"192.0.2.1","uri":"/a"}"#;
     let fields = "--field=end=ts,client=ip,uri=uri";

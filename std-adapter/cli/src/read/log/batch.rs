@@ -9,7 +9,7 @@ use std::{
 };
 
 use super::{
-    LogFormat,
+    Layout, LogFormat,
     container::{Part, Unfinished},
     request::Reading,
 };
@@ -107,6 +107,7 @@ impl Batch {
         self.format.clone_from(&source.format);
         self.text.clear();
         self.lines.clear();
+        let writes_json = matches!(self.format.layout, Layout::Json(_));
         while self.text.len() < BATCH_BYTES && self.lines.len() < BATCH_LINES {
             let Some(line) = source.lines.next()? else {
                 while let Some(rest) = source.unfinished.take() {
@@ -119,7 +120,7 @@ impl Batch {
                 continue;
             };
             let unwrapped;
-            if let Some(part) = Part::of(bytes.trim_ascii_start()) {
+            if let Some(part) = Part::of(bytes.trim_ascii_start(), writes_json) {
                 unwrapped = source.unfinished.join(part).unwrap_or_default();
                 bytes = &unwrapped;
             }

@@ -39,10 +39,12 @@ struct DockerRecord {
 pub(super) struct Unfinished([Vec<u8>; 2]);
 
 impl<'a> Part<'a> {
-    /// `None` for a line that no runtime has wrapped.
+    /// `None` for a line that no runtime has wrapped. If the program itself `writes_json`, a record
+    /// has to start as Docker's do, so that its other lines are not parsed twice.
     #[inline]
-    pub(super) fn of(record: &'a [u8]) -> Option<Self> {
+    pub(super) fn of(record: &'a [u8], writes_json: bool) -> Option<Self> {
         match record {
+            [b'{', ..] if !writes_json => Self::of_docker(record),
             [b'{', b'"', b'l', b'o', b'g', b'"', ..] => Self::of_docker(record),
             [_, _, _, _, b'-', _, _, b'-', _, _, b'T', ..] => Self::of_kubernetes(record),
             _ => None,

@@ -5,7 +5,7 @@ use std::{fmt, str::FromStr};
 const WHOLE: u32 = 100_000_000;
 const PERCENT: f64 = WHOLE as f64 / 100.0;
 
-/// Above none, in parts of [`WHOLE`], so that 0.1% of 1,000 is exactly one.
+/// From a half to all, in parts of [`WHOLE`], so that 0.1% of 1,000 is exactly one.
 #[derive(Clone, Copy)]
 pub(crate) struct Share(u32);
 

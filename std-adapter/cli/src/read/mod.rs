@@ -103,13 +103,13 @@ pub(crate) struct Omissions {
 #[derive(Debug, Default)]
 pub(crate) struct Unreadable {
     pub(crate) count: u32,
-    examples: Vec<(u64, Flaw)>,
+    examples: Vec<(u64, LineError)>,
     advice: Option<Advice>,
 }
 
 /// Why one line is skipped.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
-enum Flaw {
+enum LineError {
     #[error("it is longer than {MAX_LINE_BYTES} bytes")]
     TooLong,
     #[error("it is not in the common or combined log format: {0}")]
@@ -128,7 +128,7 @@ enum Flaw {
     Value {
         field: String,
         value: String,
-        problem: cell::Problem,
+        problem: cell::ValueError,
     },
 }
 
@@ -197,7 +197,7 @@ struct Sink<F> {
 }
 
 impl<F: FnMut(u32, Record<'_>)> Sink<F> {
-    fn push(&mut self, line: u64, parsed: Result<Record<'_>, Flaw>) -> Result<(), ReadError> {
+    fn push(&mut self, line: u64, parsed: Result<Record<'_>, LineError>) -> Result<(), ReadError> {
         let row = (self.earlier_records + self.records).checked_add(1);
         let row = row.ok_or(ReadError::TooManyRecords)?;
         self.records += 1;
@@ -222,7 +222,7 @@ impl<F: FnMut(u32, Record<'_>)> Sink<F> {
 }
 
 impl Unreadable {
-    fn add(&mut self, line: u64, flaw: Flaw) {
+    fn add(&mut self, line: u64, flaw: LineError) {
         self.count += 1;
         if self.examples.len() < MAX_EXAMPLES {
             self.examples.push((line, flaw));
@@ -244,15 +244,15 @@ impl fmt::Display for Unreadable {
     }
 }
 
-impl Flaw {
-    fn value(field: &str, value: &[u8], problem: cell::Problem) -> Self {
+impl LineError {
+    fn value(field: &str, value: &[u8], problem: cell::ValueError) -> Self {
         const SHOWN_CHARS: usize = 40;
         let value = String::from_utf8_lossy(value);
         Self::Value {
             field: field.escape_debug().collect(),
             value: value.chars().take(SHOWN_CHARS).collect(),
             problem: match value.trim().contains(cell::NO_BREAK_SPACES) {
-                true => cell::Problem::NoBreakSpace,
+                true => cell::ValueError::NoBreakSpace,
                 false => problem,
             },
         }

@@ -5,8 +5,8 @@ use std::{borrow::Cow, io::BufRead};
 use leapstat_std::Duration;
 
 use super::{
-    Amount, Details, Ending, Flaw, Lines, ReadError, Record, Sink, Wanted,
-    cell::{self, Decimals, Problem},
+    Amount, Details, Ending, LineError, Lines, ReadError, Record, Sink, Wanted,
+    cell::{self, Decimals, ValueError},
     rows::{Fed, Row, RowParser},
 };
 
@@ -157,9 +157,9 @@ impl Header {
         Ok(header)
     }
 
-    fn parse<'a>(&self, row: Row<'a>) -> Result<Record<'a>, Flaw> {
+    fn parse<'a>(&self, row: Row<'a>) -> Result<Record<'a>, LineError> {
         if !row.is_empty_from(self.width) {
-            return Err(Flaw::ExtraCells);
+            return Err(LineError::ExtraCells);
         }
         let decimals = match self.delimiter {
             b',' => Decimals::Point,
@@ -212,9 +212,9 @@ impl Header {
         &self,
         row: Row<'a>,
         column: Column,
-        parse: impl FnOnce(&'a str) -> Result<T, Problem>,
+        parse: impl FnOnce(&'a str) -> Result<T, ValueError>,
         default: Option<T>,
-    ) -> Result<T, Flaw> {
+    ) -> Result<T, LineError> {
         let (position, title) = (
             self.positions[column as usize],
             COLUMN_NAMES[column as usize],
@@ -228,16 +228,16 @@ fn value_at<'a, T>(
     row: Row<'a>,
     position: Option<usize>,
     title: &str,
-    parse: impl FnOnce(&'a str) -> Result<T, Problem>,
+    parse: impl FnOnce(&'a str) -> Result<T, ValueError>,
     default: Option<T>,
-) -> Result<T, Flaw> {
+) -> Result<T, LineError> {
     let bytes = position.map_or(&[][..], |at| row.cell(at));
     let value = match str::from_utf8(bytes).map(str::trim) {
-        Ok("") => default.ok_or(Problem::Empty),
+        Ok("") => default.ok_or(ValueError::Empty),
         Ok(text) => parse(text),
-        Err(_) => Err(Problem::NotUtf8),
+        Err(_) => Err(ValueError::NotUtf8),
     };
-    value.map_err(|problem| Flaw::value(title, bytes, problem))
+    value.map_err(|problem| LineError::value(title, bytes, problem))
 }
 
 /// The name in a title such as `key:NAME`, if it has this `prefix`.

@@ -26,7 +26,7 @@ const SECOND_COLUMNS: &str =
     "second_ms,resource,origin,pass,block,success,exception,rt_ms,occupied_pass";
 
 pub(super) struct DecisionsFile<'a> {
-    table: Table<'a>,
+    table: CsvWriter<'a>,
     rules: &'a [Rule],
     /// Only rules with names add the column `rule`.
     labels_rules: bool,
@@ -36,7 +36,7 @@ impl<'a> DecisionsFile<'a> {
     pub(super) fn new(output: &'a mut Output, rules: &'a [Rule]) -> Result<Self> {
         let labels_rules = rules.iter().any(|rule| rule.name().is_some());
         let last = if labels_rules { ",rule" } else { "" };
-        let table = Table::new(output, &[DECISION_COLUMNS, last].concat())?;
+        let table = CsvWriter::new(output, &[DECISION_COLUMNS, last].concat())?;
         Ok(Self {
             table,
             rules,
@@ -81,7 +81,7 @@ fn reason(rule: &Rule) -> &'static str {
 
 /// Reads only the nodes that a second's calls touched, so that idle names and hours cost nothing.
 pub(super) struct SecondsFile<'a> {
-    table: Table<'a>,
+    table: CsvWriter<'a>,
     traffic: &'a Traffic,
     second: Instant,
     /// Resources, and their origins.
@@ -91,7 +91,7 @@ pub(super) struct SecondsFile<'a> {
 impl<'a> SecondsFile<'a> {
     pub(super) fn new(output: &'a mut Output, traffic: &'a Traffic) -> Result<Self> {
         Ok(Self {
-            table: Table::new(output, SECOND_COLUMNS)?,
+            table: CsvWriter::new(output, SECOND_COLUMNS)?,
             traffic,
             second: Instant::ZERO,
             touched: HashSet::default(),
@@ -165,12 +165,12 @@ fn name(node: &Stats) -> (&str, Option<&str>) {
     (node.resource(), node.origin())
 }
 
-struct Table<'a> {
+struct CsvWriter<'a> {
     writer: csv::Writer<&'a mut Output>,
     cell: String,
 }
 
-impl<'a> Table<'a> {
+impl<'a> CsvWriter<'a> {
     fn new(output: &'a mut Output, columns: &str) -> Result<Self> {
         let mut writer = csv::Writer::from_writer(output);
         writer.write_record(columns.split(','))?;

@@ -1,9 +1,8 @@
 //! `leapstat replay`: what would these rules have done to this traffic?
 
-mod agenda;
-mod bench;
-mod caveats;
 mod chart;
+mod driver;
+mod events;
 mod export;
 mod plot;
 mod report;
@@ -11,6 +10,7 @@ mod simulation;
 mod summary;
 mod timeline;
 mod waiting;
+mod warnings;
 
 use std::{io::Write, path::PathBuf};
 
@@ -19,7 +19,7 @@ use leapstat_std::Rule;
 
 pub(crate) use self::simulation::MAX_NAME_BYTES;
 use self::{
-    bench::Bench,
+    driver::Driver,
     export::{DecisionsFile, SecondsFile},
     plot::Plot,
     report::Report,
@@ -41,7 +41,7 @@ const CALLS_PER_PROGRESS_STEP: usize = 4_096;
 
 pub(crate) fn run(args: &Replay) -> Result<()> {
     let loaded = rule_files::load(&args.rules)?;
-    let rules: Vec<_> = loaded.into_iter().map(caveats::without_fleet).collect();
+    let rules: Vec<_> = loaded.into_iter().map(warnings::without_fleet).collect();
 
     // Opened first, so that a wrong path is reported before a long input is read.
     let inputs = args.input.inputs.iter().map(PathBuf::as_path);
@@ -52,13 +52,13 @@ pub(crate) fn run(args: &Replay) -> Result<()> {
     let mut picture = open(&args.exports.plot)?;
 
     let traffic = Traffic::load(&args.input, &rules)?;
-    caveats::of_rules(&rules, &traffic);
+    warnings::of_rules(&rules, &traffic);
 
     let decisions_file = decisions.as_mut().map(|it| DecisionsFile::new(it, &rules));
     let seconds_file = seconds.as_mut().map(|it| SecondsFile::new(it, &traffic));
     let (decisions_file, seconds_file) = (decisions_file.transpose()?, seconds_file.transpose()?);
-    let bench = Bench::new(&traffic, &rules, seconds_file.is_some())?;
-    let simulation = Simulation::new(&bench, decisions_file, seconds_file);
+    let driver = Driver::new(&traffic, &rules, seconds_file.is_some())?;
+    let simulation = Simulation::new(&driver, decisions_file, seconds_file);
     let results = Results::collect(simulation, &traffic)?;
 
     if let Some(picture) = &mut picture {
@@ -77,7 +77,7 @@ pub(crate) fn run(args: &Replay) -> Result<()> {
     console::print(Report {
         traffic: &traffic,
         rules: &rules,
-        rule_stats: &bench.engine.rule_stats(),
+        rule_stats: &driver.engine.rule_stats(),
         summary: &results.summary,
         timeline: &results.for_chart,
         top: args.top,
@@ -86,8 +86,8 @@ pub(crate) fn run(args: &Replay) -> Result<()> {
 
 /// What `rules` do to the calls of each origin, in the order of their ids.
 pub(crate) fn tally_origins(traffic: &Traffic, rules: &[Rule]) -> Result<Vec<Tally>> {
-    let bench = Bench::new(traffic, rules, false)?;
-    let results = Results::collect(Simulation::new(&bench, None, None), traffic)?;
+    let driver = Driver::new(traffic, rules, false)?;
+    let results = Results::collect(Simulation::new(&driver, None, None), traffic)?;
     Ok(results.summary.origins.iter().map(|it| it.tally).collect())
 }
 
@@ -114,7 +114,7 @@ impl Results {
         simulation.drain()?;
         results.tally(&mut simulation)?;
         progress.finish_and_clear();
-        caveats::of_overflow(simulation.finish()?);
+        warnings::of_overflow(simulation.finish()?);
         Ok(results)
     }
 

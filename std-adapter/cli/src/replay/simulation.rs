@@ -13,10 +13,10 @@ use anyhow::Result;
 use leapstat_std::{Duration, Instant, Statistics, leapstat::stats::Snapshot};
 
 use super::{
-    agenda::{Agenda, Step},
-    bench::Bench,
+    driver::Driver,
+    events::{EventQueue, Step},
     export::{DecisionsFile, SecondsFile},
-    waiting::{Answer, Bell, Entering},
+    waiting::{Answer, CallWaker, EnterFuture},
 };
 use crate::{read::Ending, traffic::Call};
 
@@ -37,25 +37,25 @@ pub(super) enum Decision {
 }
 
 /// A call whose decision has not been reported, as it or an earlier one is waiting.
-struct Case<'a> {
+struct Unreported<'a> {
     call: &'a Call,
     before: Option<Box<Snapshot>>,
     stage: Stage<'a>,
 }
 
 enum Stage<'a> {
-    Waiting(Entering<'a>, Waker),
+    Waiting(EnterFuture<'a>, Waker),
     Decided(Decision),
 }
 
 pub(super) struct Simulation<'a> {
-    bench: &'a Bench<'a>,
-    agenda: Agenda<'a>,
+    driver: &'a Driver<'a>,
+    events: EventQueue<'a>,
     /// In the order of arrival, after those that have been `reported`.
-    cases: VecDeque<Case<'a>>,
+    unreported: VecDeque<Unreported<'a>>,
     reported: usize,
     /// The numbers of the calls that others have woken.
-    bells: (Sender<usize>, Receiver<usize>),
+    woken: (Sender<usize>, Receiver<usize>),
     decisions: Option<DecisionsFile<'a>>,
     seconds: Option<SecondsFile<'a>>,
     overflowed_calls: u32,
@@ -63,16 +63,16 @@ pub(super) struct Simulation<'a> {
 
 impl<'a> Simulation<'a> {
     pub(super) fn new(
-        bench: &'a Bench<'a>,
+        driver: &'a Driver<'a>,
         decisions: Option<DecisionsFile<'a>>,
         seconds: Option<SecondsFile<'a>>,
     ) -> Self {
         Self {
-            bench,
-            agenda: Agenda::default(),
-            cases: VecDeque::new(),
+            driver,
+            events: EventQueue::default(),
+            unreported: VecDeque::new(),
             reported: 0,
-            bells: mpsc::channel(),
+            woken: mpsc::channel(),
             decisions,
             seconds,
             overflowed_calls: 0,
@@ -82,7 +82,7 @@ impl<'a> Simulation<'a> {
     /// Takes the calls in the order of the traffic.
     pub(super) fn arrive_all(&mut self, calls: &'a [Call]) -> Result<()> {
         calls.chunks(PREFETCHED_CALLS).try_for_each(|calls| {
-            self.bench.prefetch(calls);
+            self.driver.prefetch(calls);
             calls.iter().try_for_each(|call| self.arrive(call))
         })
     }
@@ -90,68 +90,68 @@ impl<'a> Simulation<'a> {
     fn arrive(&mut self, call: &'a Call) -> Result<()> {
         let now = call.details.arrival;
         self.run_until(now)?;
-        self.attend(call, now)?;
+        self.advance_clock(call, now)?;
 
-        let snapshot = || Box::new(self.bench.stats(call).snapshot(now));
+        let snapshot = || Box::new(self.driver.stats(call).snapshot(now));
         let before = self.decisions.is_some().then(snapshot);
-        let mut entering = Entering::new(self.bench.enter(call));
-        let stage = match entering.poll(Waker::noop()) {
+        let mut future = EnterFuture::new(self.driver.enter(call));
+        let stage = match future.poll(Waker::noop()) {
             Poll::Ready(answer) => Stage::Decided(self.decide(call, answer, now)),
             Poll::Pending => {
-                let number = self.reported + self.cases.len();
+                let number = self.reported + self.unreported.len();
                 // It is polled again at once, to learn of its waker.
-                self.agenda.add(now, call, Step::WakeUp(number));
-                self.note_timer(call, number);
+                self.events.add(now, call, Step::WakeUp(number));
+                self.queue_timer(call, number);
                 if call.details.ending == Ending::Abandoned {
                     let end = now + call.details.duration;
-                    self.agenda.add(end, call, Step::GiveUp(number));
+                    self.events.add(end, call, Step::GiveUp(number));
                 }
                 Stage::Waiting(
-                    entering,
-                    Arc::new(Bell(number, self.bells.0.clone())).into(),
+                    future,
+                    Arc::new(CallWaker(number, self.woken.0.clone())).into(),
                 )
             }
         };
-        self.cases.push_back(Case {
+        self.unreported.push_back(Unreported {
             call,
             before,
             stage,
         });
-        self.answer_bells(now);
+        self.queue_woken_calls(now);
 
         self.overflowed_calls += u32::from(self.has_overflowed(call));
         Ok(())
     }
 
     fn has_overflowed(&self, call: &Call) -> bool {
-        let Bench {
+        let Driver {
             traffic, engine, ..
-        } = self.bench;
+        } = self.driver;
         let origin = traffic.origins.get(call.origin);
         let lacks_node = || {
             engine
                 .origin_stats(traffic.resources.get(call.resource), origin)
                 .is_none()
         };
-        self.bench.shares_overflow(call)
+        self.driver.shares_overflow(call)
             || origin.len() > MAX_NAME_BYTES
             || (self.seconds.is_some() && !origin.is_empty() && lacks_node())
     }
 
     /// The earliest call that has not been reported, once its decision is final.
     pub(super) fn next_decided(&mut self) -> Result<Option<(&'a Call, Decision)>> {
-        let Some(&Case {
+        let Some(&Unreported {
             call,
             ref before,
             stage: Stage::Decided(decision),
-        }) = self.cases.front()
+        }) = self.unreported.front()
         else {
             return Ok(None);
         };
         if let Some((file, before)) = self.decisions.as_mut().zip(before.as_deref()) {
             file.write(call.row, decision, before)?;
         }
-        self.cases.pop_front();
+        self.unreported.pop_front();
         self.reported += 1;
         Ok(Some((call, decision)))
     }
@@ -167,57 +167,60 @@ impl<'a> Simulation<'a> {
             file.finish()?;
         }
         if let Some(file) = self.seconds {
-            file.finish(&self.bench.engine)?;
+            file.finish(&self.driver.engine)?;
         }
         Ok(self.overflowed_calls)
     }
 
     fn run_until(&mut self, time: Instant) -> Result<()> {
-        while let Some(event) = self.agenda.next_due_by(time) {
+        while let Some(event) = self.events.next_due_by(time) {
             if matches!(event.step, Step::WakeUp(number) if self.waiting(number).is_none()) {
                 continue;
             }
-            self.attend(event.call, event.due)?;
+            self.advance_clock(event.call, event.due)?;
             match event.step {
                 Step::WakeUp(number) => self.wake_up(number, event.call, event.due),
                 Step::GiveUp(number) => {
-                    if let Some(case) = self.waiting(number) {
+                    if let Some(arrival) = self.waiting(number) {
                         // Dropping its future takes the call out of the line, as in a server.
-                        case.stage = Stage::Decided(Decision::Cancel(case.call.details.duration));
+                        arrival.stage =
+                            Stage::Decided(Decision::Cancel(arrival.call.details.duration));
                     }
                 }
-                Step::Exit(entry) => self.bench.exit(entry, event.call),
+                Step::Exit(entry) => self.driver.exit(entry, event.call),
             }
-            self.answer_bells(event.due);
+            self.queue_woken_calls(event.due);
         }
         Ok(())
     }
 
-    fn waiting(&mut self, number: usize) -> Option<&mut Case<'a>> {
-        let case = self.cases.get_mut(number.checked_sub(self.reported)?)?;
-        matches!(case.stage, Stage::Waiting(..)).then_some(case)
+    fn waiting(&mut self, number: usize) -> Option<&mut Unreported<'a>> {
+        let arrival = self
+            .unreported
+            .get_mut(number.checked_sub(self.reported)?)?;
+        matches!(arrival.stage, Stage::Waiting(..)).then_some(arrival)
     }
 
     fn wake_up(&mut self, number: usize, call: &'a Call, now: Instant) {
         let position = number - self.reported;
-        if let Stage::Waiting(entering, waker) = &mut self.cases[position].stage
-            && let Poll::Ready(answer) = entering.poll(waker)
+        if let Stage::Waiting(future, waker) = &mut self.unreported[position].stage
+            && let Poll::Ready(answer) = future.poll(waker)
         {
-            self.cases[position].stage = Stage::Decided(self.decide(call, answer, now));
+            self.unreported[position].stage = Stage::Decided(self.decide(call, answer, now));
         }
-        self.note_timer(call, number);
+        self.queue_timer(call, number);
     }
 
-    fn note_timer(&mut self, call: &'a Call, number: usize) {
-        if let Some(due) = self.bench.timers.newest.take() {
-            self.agenda.add(due, call, Step::WakeUp(number));
+    fn queue_timer(&mut self, call: &'a Call, number: usize) {
+        if let Some(due) = self.driver.timers.newest.take() {
+            self.events.add(due, call, Step::WakeUp(number));
         }
     }
 
-    fn answer_bells(&mut self, now: Instant) {
-        while let Ok(number) = self.bells.1.try_recv() {
-            if let Some(call) = self.waiting(number).map(|case| case.call) {
-                self.agenda.add(now, call, Step::WakeUp(number));
+    fn queue_woken_calls(&mut self, now: Instant) {
+        while let Ok(number) = self.woken.1.try_recv() {
+            if let Some(call) = self.waiting(number).map(|arrival| arrival.call) {
+                self.events.add(now, call, Step::WakeUp(number));
             }
         }
     }
@@ -230,7 +233,7 @@ impl<'a> Simulation<'a> {
         };
         let end = since + call.details.duration;
         match answer {
-            Ok(entry) => self.agenda.add(end, call, Step::Exit(entry)),
+            Ok(entry) => self.events.add(end, call, Step::Exit(entry)),
             Err(refusal) => return Decision::Refuse(refusal.rule()),
         }
         match now - call.details.arrival {
@@ -240,11 +243,11 @@ impl<'a> Simulation<'a> {
     }
 
     /// Moves the clock to the time at which something is about to happen to `call`.
-    fn attend(&mut self, call: &Call, now: Instant) -> Result<()> {
+    fn advance_clock(&mut self, call: &Call, now: Instant) -> Result<()> {
         if let Some(file) = &mut self.seconds {
-            file.touch(&self.bench.engine, call, now)?;
+            file.touch(&self.driver.engine, call, now)?;
         }
-        self.bench.timers.clock.set(now);
+        self.driver.timers.clock.set(now);
         Ok(())
     }
 }

@@ -7,7 +7,7 @@ use leapstat_std::Duration;
 use super::simulation::Decision;
 use crate::traffic::{Call, Names, Traffic};
 
-/// Calls, whatever their weight. There are no more of them than rows, so they fit.
+/// Numbers of calls, whatever their weight. They fit in a `u32`, as the numbers of rows do.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Tally {
     pub(super) passed: u32,

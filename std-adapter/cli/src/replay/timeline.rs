@@ -36,7 +36,7 @@ impl Step {
     }
 }
 
-/// Reads on from "calls per".
+/// Such as `5 seconds`, to follow the words "calls per".
 impl fmt::Display for Step {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let units = [

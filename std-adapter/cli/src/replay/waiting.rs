@@ -20,7 +20,7 @@ pub(super) struct Timers {
     pub(super) newest: Cell<Option<Instant>>,
 }
 
-pub(super) struct Entering<'a>(Pin<Box<dyn Future<Output = Answer<'a>> + 'a>>);
+pub(super) struct EnterFuture<'a>(Pin<Box<dyn Future<Output = Answer<'a>> + 'a>>);
 
 impl Timers {
     pub(super) fn sleep(&self, time: Duration) -> impl Future<Output = ()> {
@@ -36,7 +36,7 @@ impl Timers {
     }
 }
 
-impl<'a> Entering<'a> {
+impl<'a> EnterFuture<'a> {
     pub(super) fn new(answer: impl Future<Output = Answer<'a>> + 'a) -> Self {
         Self(Box::pin(answer))
     }
@@ -47,9 +47,9 @@ impl<'a> Entering<'a> {
 }
 
 /// Sends the number of the call that it wakes.
-pub(super) struct Bell(pub(super) usize, pub(super) Sender<usize>);
+pub(super) struct CallWaker(pub(super) usize, pub(super) Sender<usize>);
 
-impl Wake for Bell {
+impl Wake for CallWaker {
     fn wake(self: Arc<Self>) {
         let _ = self.1.send(self.0);
     }

@@ -89,7 +89,7 @@ impl<'a> Group<'a> {
         self.peaks[0].clients()
     }
 
-    /// To be enforced; one for each of the [`PERIODS`].
+    /// A rule for each of the [`PERIODS`], not yet a shadow.
     fn rules(&self, outliers: &HashSet<NameId>) -> impl Iterator<Item = Rule> {
         (PERIODS.iter().zip(&self.peaks)).map(move |((_, rate), peaks)| {
             let rate = peaks.fit(*rate, outliers);
@@ -115,7 +115,7 @@ fn outliers(groups: &[Group<'_>], share: Share) -> HashSet<NameId> {
     above(Vec::from_iter(1..=most).partition_point(|&part| above(part).len() <= most))
 }
 
-/// By a replay, the most refused first.
+/// The clients that `rules` refuse in a replay, the most refused first.
 fn refused_by<'a>(rules: &[Rule], traffic: &'a Traffic) -> Result<Vec<Refused<'a>>> {
     let tallies = traffic
         .origins

@@ -15,7 +15,7 @@ type Ranked = (NameId, usize);
 /// Fewer paths than this that differ in an ID may well be routes of their own.
 const MIN_PATHS: usize = 3;
 
-/// Those for which a rule would judge just the same calls. A path with a brace in it would become
+/// The resources for which a rule would judge just the same calls. A path with a brace in it would become
 /// a template, unless it is one of the `given` routes.
 pub(super) fn nameable<'a>(
     traffic: &'a Traffic,

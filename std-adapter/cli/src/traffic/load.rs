@@ -11,7 +11,7 @@ use anyhow::{Context, Result, ensure};
 use flate2::bufread::MultiGzDecoder;
 use leapstat_std::{Duration, Instant, Rule, routes::Routes};
 
-use super::{Amounts, Call, Keys, Names, Traffic, routes::routes};
+use super::{AmountColumns, Call, KeyColumns, Names, Traffic, routes::routes};
 use crate::{
     args::{Input, input_name, is_standard_stream},
     console::{self, warn},
@@ -37,8 +37,10 @@ impl Traffic {
             calls: Vec::new(),
             resources: Names::default(),
             origins: Names::default(),
-            keys: Keys::named(key_names(rules)),
-            amounts: Amounts::named(BTreeSet::from_iter(rules.iter().filter_map(Rule::amount))),
+            keys: KeyColumns::named(key_names(rules)),
+            amounts: AmountColumns::named(BTreeSet::from_iter(
+                rules.iter().filter_map(Rule::amount),
+            )),
             unreadable_lines: 0,
             has_logs,
         };
@@ -132,7 +134,7 @@ fn treat_gateway_as_inbound(calls: &mut [Call]) {
     }
 }
 
-/// Those that the rules mention, but for the two that every call is given in another way.
+/// The keys that the rules mention, except `resource` and `origin`, which the engine supplies.
 fn key_names(rules: &[Rule]) -> Vec<String> {
     let mut names: BTreeSet<_> = rules.iter().flat_map(Rule::keys).collect();
     names.retain(|name| !["resource", "origin"].contains(name));

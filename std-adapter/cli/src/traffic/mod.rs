@@ -14,14 +14,14 @@ use crate::{
     text::utc,
 };
 
-/// It has at least one call.
+/// The calls of all inputs. There is at least one.
 pub(crate) struct Traffic {
     pub(crate) calls: Vec<Call>,
     pub(crate) resources: Names,
     /// The empty name stands for no origin.
     pub(crate) origins: Names,
-    pub(crate) keys: Keys,
-    pub(crate) amounts: Amounts,
+    pub(crate) keys: KeyColumns,
+    pub(crate) amounts: AmountColumns,
     pub(crate) unreadable_lines: u32,
     /// Whether some resources are paths from an access log.
     pub(crate) has_logs: bool,
@@ -31,7 +31,7 @@ pub(crate) struct Traffic {
 pub(crate) struct Period(Instant, Instant);
 
 /// The calls' values of the keys that were asked for.
-pub(crate) struct Keys {
+pub(crate) struct KeyColumns {
     names: Vec<String>,
     texts: Names,
     /// For each row, one for each of the `names`.
@@ -39,7 +39,7 @@ pub(crate) struct Keys {
 }
 
 /// The calls' amounts that the rules count.
-pub(crate) struct Amounts {
+pub(crate) struct AmountColumns {
     names: Vec<String>,
     /// For each row, one for each of the `names`. Rows of logs have none.
     values: Vec<Amount>,
@@ -90,7 +90,7 @@ impl fmt::Display for Period {
     }
 }
 
-impl Keys {
+impl KeyColumns {
     fn named(names: Vec<String>) -> Self {
         Self {
             names,
@@ -133,7 +133,7 @@ impl Keys {
     }
 }
 
-impl Amounts {
+impl AmountColumns {
     fn named<'a>(names: impl IntoIterator<Item = &'a str>) -> Self {
         let names = names.into_iter().map(String::from).collect();
         Self {

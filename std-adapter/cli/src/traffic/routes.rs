@@ -6,7 +6,7 @@ use leapstat_std::{Rule, routes::Routes};
 
 use crate::console::warn;
 
-/// Those that were `given`, and those that the `rules` name.
+/// The routes that were `given` on the command line, and those that the `rules` name.
 pub(super) fn routes(given: &[String], rules: &[Rule]) -> Result<Routes> {
     let (mut routes, mut seen) = (Routes::default(), HashSet::default());
     for route in given.iter().filter(|route| seen.insert(route.as_str())) {

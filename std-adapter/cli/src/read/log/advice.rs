@@ -2,8 +2,8 @@
 
 use super::{Layout, LogFormat, Server, w3c};
 use crate::read::{
-    Flaw,
-    cell::{NO_BREAK_SPACES, Problem},
+    LineError,
+    cell::{NO_BREAK_SPACES, ValueError},
 };
 
 /// From the vaguest to the surest.
@@ -34,15 +34,15 @@ pub(in crate::read) enum Advice {
 
 impl Advice {
     /// For a `line` that has this `flaw` in the format that was `tried`, or that has no request.
-    pub(super) fn on(line: &str, flaw: Option<&Flaw>, tried: &LogFormat) -> Option<Self> {
+    pub(super) fn on(line: &str, flaw: Option<&LineError>, tried: &LogFormat) -> Option<Self> {
         let is_its_own = |server: &Server| match server {
             Server::W3c => w3c::field_names(line).is_some(),
             _ => server.format().reads(line),
         };
         let has_wrong_unit = matches!(
             flaw,
-            Some(Flaw::Value {
-                problem: Problem::WrongUnit { .. },
+            Some(LineError::Value {
+                problem: ValueError::WrongUnit { .. },
                 ..
             })
         );

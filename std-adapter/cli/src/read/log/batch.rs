@@ -11,9 +11,9 @@ use std::{
 use super::{
     Layout, LogFormat,
     container::{Part, Unfinished},
-    request::Reading,
+    request::Context,
 };
-use crate::read::{Flaw, Lines, MAX_LINE_BYTES, ReadError, Record};
+use crate::read::{LineError, Lines, MAX_LINE_BYTES, ReadError, Record};
 
 /// A batch ends at either.
 const BATCH_BYTES: usize = 2 << 20;
@@ -24,7 +24,7 @@ const CHUNK_LINES: usize = 256;
 const MAX_THREADS: usize = 4;
 
 /// `None` for a line that tells of something other than a request.
-pub(super) type Parsed<'a> = Result<Option<Record<'a>>, Flaw>;
+pub(super) type Parsed<'a> = Result<Option<Record<'a>>, LineError>;
 
 /// A log that is being read.
 struct Source<R> {
@@ -64,10 +64,10 @@ pub(super) fn parse_all(
             let start = |first| {
                 let (sender, receiver) = mpsc::channel();
                 let mut own = chunks.clone().skip(first).step_by(threads);
-                let mut reading = Reading::new(keys);
+                let mut context = Context::new(keys);
                 let mut parse = move |(_, place): &(_, _)| {
-                    let text = batch.text(place).ok_or(Flaw::TooLong)?;
-                    batch.format.parse(text, &mut reading)
+                    let text = batch.text(place).ok_or(LineError::TooLong)?;
+                    batch.format.parse(text, &mut context)
                 };
                 let work = move || {
                     let sent =

@@ -11,10 +11,10 @@ use super::{
     request::{Request, address},
     time::{Edge, Spelling},
 };
-use crate::read::Flaw;
+use crate::read::LineError;
 
-pub(super) fn split<'a>(line: &'a str, request: &mut Request<'a, '_, '_>) -> Result<(), Flaw> {
-    let expected = Flaw::NotALogLine;
+pub(super) fn split<'a>(line: &'a str, request: &mut Request<'a, '_, '_>) -> Result<(), LineError> {
+    let expected = LineError::NotALogLine;
     let (names, time, rest) =
         split_at_time(line).ok_or(expected("expected a [time] and then a \"request\""))?;
     let (host, client) =
@@ -53,7 +53,7 @@ fn split_at_time(line: &str) -> Option<(&str, &str, &str)> {
     Some((&head[..open], &head[open + 1..], rest))
 }
 
-/// The host is empty if there is none.
+/// Splits the words before the time. The virtual host is empty if the line has none.
 fn host_and_client(names: &str) -> Option<(&str, &str)> {
     let is_plain = |word: &&str| {
         !word

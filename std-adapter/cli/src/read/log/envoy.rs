@@ -15,7 +15,7 @@ use super::{
     request::{Request, address},
     time::{Edge, Spelling, Unit},
 };
-use crate::read::{Ending, Flaw};
+use crate::read::{Ending, LineError};
 
 /// The flags for an upstream that failed, which it can also do after it has sent a good status.
 const UPSTREAM_FAULTS: [&str; 4] = ["UC", "UPE", "UR", "UT"];
@@ -24,8 +24,11 @@ const UPSTREAM_FAULTS: [&str; 4] = ["UC", "UPE", "UR", "UT"];
 const OUTBOUND_CLUSTERS: [&str; 3] = ["outbound|", "PassthroughCluster", "BlackHoleCluster"];
 
 /// Returns whether the line tells of a request, and not of a TCP connection.
-pub(super) fn split<'a>(line: &'a str, request: &mut Request<'a, '_, '_>) -> Result<bool, Flaw> {
-    let expected = |what: &str| Flaw::NotTheFormat(what.into());
+pub(super) fn split<'a>(
+    line: &'a str,
+    request: &mut Request<'a, '_, '_>,
+) -> Result<bool, LineError> {
+    let expected = |what: &str| LineError::NotTheFormat(what.into());
     let (start, request_line, status, rest) = split_head(line)
         .ok_or_else(|| expected("a [time], a \"request\" and a status at its start"))?;
     let (before, duration, rest) = split_at_numbers(rest)

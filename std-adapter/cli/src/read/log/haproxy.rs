@@ -10,13 +10,13 @@ use super::{
     request::Request,
     time::{Edge, Spelling, Unit},
 };
-use crate::read::{Ending, Flaw};
+use crate::read::{Ending, LineError};
 
 /// How many bytes a time such as `06/Feb/2025:12:14:14.655` has.
 const TIME_BYTES: usize = 24;
 
-pub(super) fn split<'a>(line: &'a str, request: &mut Request<'a, '_, '_>) -> Result<(), Flaw> {
-    let expected = |what: &str| Flaw::NotTheFormat(what.into());
+pub(super) fn split<'a>(line: &'a str, request: &mut Request<'a, '_, '_>) -> Result<(), LineError> {
+    let expected = |what: &str| LineError::NotTheFormat(what.into());
     let (client, time, rest) =
         split_at_time(line).ok_or_else(|| expected("`client:port [10/Oct/2025:13:55:36.000]`"))?;
     let (duration, status, state) = timing_and_outcome(rest)

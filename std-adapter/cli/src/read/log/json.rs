@@ -13,7 +13,7 @@ use super::{
     field::{self, Field, NamedField},
     request::Request,
 };
-use crate::read::{Flaw, REDACTED};
+use crate::read::{LineError, REDACTED};
 
 #[derive(Clone, Debug)]
 pub(super) struct Json {
@@ -125,10 +125,10 @@ impl Json {
         &self,
         line: &'a str,
         request: &mut Request<'a, '_, '_>,
-    ) -> Result<bool, Flaw> {
-        let not_json = |error: serde_json::Error| Flaw::NotJson(error.column());
+    ) -> Result<bool, LineError> {
+        let not_json = |error: serde_json::Error| LineError::NotJson(error.column());
         if !line.starts_with('{') {
-            return Err(Flaw::NotJson(1));
+            return Err(LineError::NotJson(1));
         }
         let values = self.values(line).map_err(not_json)?;
         let found =

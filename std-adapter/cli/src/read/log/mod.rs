@@ -25,7 +25,7 @@ use self::{
     batch::Parsed,
     field::Field,
     json::Json,
-    request::{Reading, Request},
+    request::{Context, Request},
     w3c::W3c,
 };
 pub(crate) use self::{field::NamedField, servers::Server, template::Template};
@@ -145,9 +145,9 @@ impl LogFormat {
         }
     }
 
-    fn parse<'a>(&self, line: &'a str, reading: &mut Reading<'_>) -> Parsed<'a> {
+    fn parse<'a>(&self, line: &'a str, context: &mut Context<'_>) -> Parsed<'a> {
         let is_escaped = matches!(self.layout, Layout::Common | Layout::Text(_));
-        let mut request = Request::new(reading, is_escaped);
+        let mut request = Request::new(context, is_escaped);
         let is_request = match &self.layout {
             Layout::Common => common::split(line, &mut request).map(|()| true),
             Layout::Text(template) => template.split(line, &mut request).map(|()| true),
@@ -163,7 +163,7 @@ impl LogFormat {
     }
 
     fn reads(&self, line: &str) -> bool {
-        matches!(self.parse(line, &mut Reading::new(&[])), Ok(Some(_)))
+        matches!(self.parse(line, &mut Context::new(&[])), Ok(Some(_)))
     }
 }
 

@@ -15,20 +15,20 @@ use super::{
     target::{Target, request_line},
     time::{Edge, TimeParser},
 };
-use crate::read::{Details, Ending, Flaw, REDACTED, Record, cell::Problem};
+use crate::read::{Details, Ending, LineError, REDACTED, Record, cell::ValueError};
 
 /// The resource of a request line that is not HTTP.
 const NOT_HTTP: &str = "-";
 
 /// What the lines of one log share.
-pub(super) struct Reading<'k> {
+pub(super) struct Context<'k> {
     /// The names of the keys that are asked for.
     keys: &'k [String],
     times: TimeParser,
 }
 
 pub(super) struct Request<'a, 'r, 'k> {
-    reading: &'r mut Reading<'k>,
+    context: &'r mut Context<'k>,
     /// Whether its texts still have the log's backslashes in them.
     is_escaped: bool,
     start: Option<Instant>,
@@ -57,7 +57,7 @@ pub(super) struct Request<'a, 'r, 'k> {
 /// Empty for none.
 type Text<'a> = Cow<'a, str>;
 
-impl<'k> Reading<'k> {
+impl<'k> Context<'k> {
     pub(super) fn new(keys: &'k [String]) -> Self {
         let times = TimeParser::default();
         Self { keys, times }
@@ -66,10 +66,10 @@ impl<'k> Reading<'k> {
 
 impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
     #[inline]
-    pub(super) fn new(reading: &'r mut Reading<'k>, is_escaped: bool) -> Self {
+    pub(super) fn new(context: &'r mut Context<'k>, is_escaped: bool) -> Self {
         Self {
-            keys: vec![Text::default(); reading.keys.len()],
-            reading,
+            keys: vec![Text::default(); context.keys.len()],
+            context,
             is_escaped,
             start: None,
             end: None,
@@ -95,15 +95,15 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
     }
 
     /// Of two times for one edge the later counts, since the other has lost its fraction.
-    #[inline(always)]
-    pub(super) fn set(&mut self, field: &Field, value: Text<'a>) -> Result<(), Flaw> {
+    #[inline]
+    pub(super) fn set(&mut self, field: &Field, value: Text<'a>) -> Result<(), LineError> {
         if is_absent(&value) && !matches!(field, Field::Time(..) | Field::Key(_)) {
             return Ok(());
         }
-        let flaw = |name, problem| Flaw::value(name, value.as_bytes(), problem);
+        let flaw = |name, problem| LineError::value(name, value.as_bytes(), problem);
         match field {
             Field::Time(edge, spelling) => {
-                let time = self.reading.times.parse(&value, spelling);
+                let time = self.context.times.parse(&value, spelling);
                 let time = Some(time.map_err(|problem| flaw("the time", problem))?);
                 match edge {
                     Edge::Start => self.start = self.start.max(time),
@@ -120,14 +120,14 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
                 // A tool that has passed the log on may have made it a float.
                 let digits = value.strip_suffix(".0").unwrap_or(&value);
                 let status = digits.parse().ok().filter(|&status| status < 1_000);
-                let status = status.ok_or_else(|| flaw("the status", Problem::NotAStatus))?;
+                let status = status.ok_or_else(|| flaw("the status", ValueError::NotAStatus))?;
                 self.status.get_or_insert(status);
             }
             Field::Peer | Field::PeerWithPort if !self.peer.is_empty() => {}
             Field::Peer | Field::PeerWithPort
                 if memchr3(b' ', b'\t', b',', value.as_bytes()).is_some() =>
             {
-                return Err(flaw("the client", Problem::NotOneClient));
+                return Err(flaw("the client", ValueError::NotOneClient));
             }
             Field::Peer => self.peer = value,
             Field::PeerWithPort => self.peer = part(&value, without_port),
@@ -163,7 +163,7 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
         if is_absent(&value) {
             return;
         }
-        for (wanted, slot) in self.reading.keys.iter().zip(&mut self.keys) {
+        for (wanted, slot) in self.context.keys.iter().zip(&mut self.keys) {
             if wanted == name || name.starts_with("header:") && wanted.eq_ignore_ascii_case(name) {
                 fill(slot, value.clone());
             } else if name == COOKIE
@@ -195,7 +195,7 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
     }
 
     /// `proxies` is how many entries of `X-Forwarded-For` are trusted.
-    pub(super) fn into_record(mut self, proxies: usize) -> Result<Record<'a>, Flaw> {
+    pub(super) fn into_record(mut self, proxies: usize) -> Result<Record<'a>, LineError> {
         let (arrival, duration) = match (self.start, self.end, self.duration) {
             (Some(start), _, Some(duration)) => (start, duration),
             (Some(start), end, None) => (start, end.map_or(Duration::ZERO, |end| end - start)),
@@ -203,11 +203,11 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
                 let duration = duration.unwrap_or_default();
                 let start = end.as_micros().checked_sub(duration.as_micros());
                 (
-                    Instant::from_micros(start.ok_or(Flaw::StartsTooEarly)?),
+                    Instant::from_micros(start.ok_or(LineError::StartsTooEarly)?),
                     duration,
                 )
             }
-            (None, None, _) => return Err(Flaw::NoTime),
+            (None, None, _) => return Err(LineError::NoTime),
         };
         // The layer's call ends with the response's head, where the log's ends with the connection.
         let (duration, ending) = match self.is_upgraded() {
@@ -218,7 +218,7 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
             self.target = mem::take(&mut self.rebuilt_target).into();
         }
         let mut keys = mem::take(&mut self.keys);
-        for (name, value) in self.reading.keys.iter().zip(&mut keys) {
+        for (name, value) in self.context.keys.iter().zip(&mut keys) {
             *value = self.key(name, value).into();
         }
         let path = part(&self.target, |target| Target::of(target).path);
@@ -262,7 +262,7 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
         })
     }
 
-    /// A peer that is logged by name keeps that.
+    /// The client, as the layer names it. A peer that is logged by its host name keeps that name.
     fn origin(&self, proxies: usize) -> Text<'a> {
         let forwarded = http_keys::forwarded([self.forwarded.as_bytes()], proxies);
         // Without a colon it is a name, or an IPv4 address that would be written back just so.
@@ -279,7 +279,7 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
         }
     }
 
-    /// `logged` is what a field of that very name held.
+    /// The value of the key `name`. `logged` is what the line had in a field for that key, if anything.
     fn key(&self, name: &str, logged: &str) -> String {
         let target = Target::of(&self.target);
         let first = |texts: &[&str]| {
@@ -326,7 +326,7 @@ fn fill<'a>(slot: &mut Text<'a>, value: Text<'a>) {
     }
 }
 
-/// It borrows from the line if `text` does.
+/// The piece of `text` that `cut` chooses, without a copy if `text` borrows from the line.
 fn part<'a>(text: &Text<'a>, cut: impl Fn(&str) -> &str) -> Text<'a> {
     match text {
         Cow::Borrowed(text) => cut(text).into(),

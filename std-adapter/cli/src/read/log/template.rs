@@ -10,7 +10,7 @@ use super::{
     nginx,
     request::Request,
 };
-use crate::read::{Flaw, cell::NO_BREAK_SPACES};
+use crate::read::{LineError, cell::NO_BREAK_SPACES};
 
 /// A line may have more fields after those of its template, unless that ends in a bare duration.
 #[derive(Clone, Debug, Default)]
@@ -127,8 +127,8 @@ impl Template {
         &self,
         line: &'a str,
         request: &mut Request<'a, '_, '_>,
-    ) -> Result<(), Flaw> {
-        let lacks = |text: &str, place: &str| Flaw::NotTheFormat(format!("{text:?} {place}"));
+    ) -> Result<(), LineError> {
+        let lacks = |text: &str, place: &str| LineError::NotTheFormat(format!("{text:?} {place}"));
         let rest = line.strip_prefix(self.opening.trim_ascii_start());
         let mut rest = rest.ok_or_else(|| lacks(&self.opening, "at its start"))?;
         for (position, slot) in self.slots.iter().enumerate() {

@@ -5,7 +5,7 @@ use leapstat_std::{Duration, Instant};
 
 use crate::read::{
     RECENT_SECONDS,
-    cell::{self, Problem},
+    cell::{self, ValueError},
 };
 
 const COMMON_PATTERN: &str = "%d/%b/%Y:%H:%M:%S%.f %z";
@@ -58,13 +58,13 @@ impl Unit {
         }
     }
 
-    pub(super) fn duration(self, text: &str) -> Result<Duration, Problem> {
-        let micros = self.micros(text).ok_or(Problem::NotANumber)?;
+    pub(super) fn duration(self, text: &str) -> Result<Duration, ValueError> {
+        let micros = self.micros(text).ok_or(ValueError::NotANumber)?;
         if self == Self::SecondsWithFraction && !text.bytes().any(|byte| byte == b'.') {
-            return Err(Problem::NoFraction);
+            return Err(ValueError::NoFraction);
         }
         let fits = micros < Instant::MAX.as_micros();
-        (fits.then_some(Duration::from_micros(micros))).ok_or(Problem::TooLarge)
+        (fits.then_some(Duration::from_micros(micros))).ok_or(ValueError::TooLarge)
     }
 
     /// A float has a microsecond's precision until the year 2112, which no time may pass.
@@ -91,11 +91,11 @@ impl Spelling {
         }
     }
 
-    fn parse(&self, text: &str) -> Result<Instant, Problem> {
+    fn parse(&self, text: &str) -> Result<Instant, ValueError> {
         let by = |pattern| DateTime::parse_from_str(text, pattern).ok();
         let in_utc = |time: NaiveDateTime| time.and_utc().fixed_offset();
         let time = match self {
-            Self::Common => by(COMMON_PATTERN).ok_or(Problem::NotALogTime)?,
+            Self::Common => by(COMMON_PATTERN).ok_or(ValueError::NotALogTime)?,
             Self::Usual(unit) => match unit.micros(text) {
                 Some(micros) => {
                     let is_recent = RECENT_SECONDS.contains(&(micros / 1_000_000));
@@ -108,7 +108,7 @@ impl Spelling {
                     .or_else(|| text.parse::<DateTime<FixedOffset>>().ok())
                     .or_else(|| by(COMMON_PATTERN))
                     .or_else(|| text.replacen(' ', "T", 1).parse().ok().map(in_utc))
-                    .ok_or(Problem::NotAUsualTime)?,
+                    .ok_or(ValueError::NotAUsualTime)?,
             },
             Self::Pattern(pattern) => by(pattern)
                 .or_else(|| {
@@ -116,10 +116,10 @@ impl Spelling {
                         .ok()
                         .map(in_utc)
                 })
-                .ok_or(Problem::NotTheFormatsTime)?,
+                .ok_or(ValueError::NotTheFormatsTime)?,
         };
         let micros = time.timestamp_micros().try_into();
-        cell::unix_time(micros.map_err(|_| Problem::TimeOutOfRange)?)
+        cell::unix_time(micros.map_err(|_| ValueError::TimeOutOfRange)?)
     }
 }
 
@@ -131,7 +131,7 @@ pub(super) struct TimeParser {
 }
 
 impl TimeParser {
-    pub(super) fn parse(&mut self, text: &str, spelling: &Spelling) -> Result<Instant, Problem> {
+    pub(super) fn parse(&mut self, text: &str, spelling: &Spelling) -> Result<Instant, ValueError> {
         if *spelling != Spelling::Common {
             return spelling.parse(text);
         }

@@ -11,7 +11,7 @@ use super::{
     request::Request,
     time::{Edge, Spelling, Unit},
 };
-use crate::read::Flaw;
+use crate::read::LineError;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(super) struct W3c {
@@ -70,13 +70,17 @@ impl W3c {
         &self,
         line: &'a str,
         request: &mut Request<'a, '_, '_>,
-    ) -> Result<(), Flaw> {
+    ) -> Result<(), LineError> {
         let values = line.split_ascii_whitespace();
         match (self.columns.len(), values.clone().count()) {
-            (0, _) => return Err(Flaw::NotTheFormat("a line `#Fields:` before it".into())),
+            (0, _) => {
+                return Err(LineError::NotTheFormat(
+                    "a line `#Fields:` before it".into(),
+                ));
+            }
             (named, found) if named != found => {
                 let counts = format!("the {named} values that `#Fields:` names, but found {found}");
-                return Err(Flaw::NotTheFormat(counts));
+                return Err(LineError::NotTheFormat(counts));
             }
             _ => {}
         }

@@ -7,7 +7,7 @@ use leapstat_std::{Entry, Instant};
 use crate::traffic::Call;
 
 #[derive(Default)]
-pub(super) struct Agenda<'t>(BinaryHeap<Event<'t>>);
+pub(super) struct EventQueue<'t>(BinaryHeap<Event<'t>>);
 
 pub(super) struct Event<'t> {
     pub(super) due: Instant,
@@ -23,7 +23,7 @@ pub(super) enum Step<'t> {
     WakeUp(usize),
 }
 
-impl<'t> Agenda<'t> {
+impl<'t> EventQueue<'t> {
     pub(super) fn add(&mut self, due: Instant, call: &'t Call, step: Step<'t>) {
         self.0.push(Event { due, call, step });
     }

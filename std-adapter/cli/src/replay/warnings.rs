@@ -7,7 +7,7 @@ use leapstat_std::{
     rules::{Origins, Scope},
 };
 
-use super::{bench::MAX_ACTIVE_NAMES, simulation::MAX_NAME_BYTES};
+use super::{driver::MAX_ACTIVE_NAMES, simulation::MAX_NAME_BYTES};
 use crate::{console::warn, read::Details, text::counted, traffic::Traffic};
 
 /// A fleet rule as one local rate, which is how the fleet's traffic as a whole would meet it.
@@ -104,9 +104,9 @@ fn needs_durations(policy: &Policy) -> bool {
 pub(super) fn of_overflow(calls: u32) {
     if calls > 0 {
         warn(format_args!(
-            "{} shared statistics under {OVERFLOW}, because a name is reserved or \
-             longer than {MAX_NAME_BYTES} bytes, or over {} names were active within a minute; \
-             their limits are their own",
+            "{} shared statistics under {OVERFLOW}, because a name is reserved or longer than \
+             {MAX_NAME_BYTES} bytes, or over {} names were active within a minute. \
+             Rules still limit each name separately",
             counted(calls, "call"),
             HumanCount(MAX_ACTIVE_NAMES as u64),
         ));

@@ -20,7 +20,7 @@ pub(super) const MAX_ACTIVE_NAMES: usize = 250_000;
 /// evicts and rebuilds them between calls.
 const KEPT_HANDLES: usize = 10_000;
 
-pub(super) struct Bench<'a> {
+pub(super) struct Driver<'a> {
     pub(super) traffic: &'a Traffic,
     pub(super) timers: Timers,
     pub(super) engine: Engine,
@@ -28,8 +28,9 @@ pub(super) struct Bench<'a> {
     handles: Vec<Option<Resource>>,
 }
 
-impl<'a> Bench<'a> {
-    /// No decision depends on an origin's statistics, and they are most of the work.
+impl<'a> Driver<'a> {
+    /// Keeps statistics for each origin only if it `counts_origins`. No decision depends on them, and
+    /// they are most of the work.
     pub(super) fn new(traffic: &'a Traffic, rules: &[Rule], counts_origins: bool) -> Result<Self> {
         let timers = Timers::default();
         timers.clock.set(traffic.first_arrival());

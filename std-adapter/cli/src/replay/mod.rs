@@ -59,14 +59,14 @@ pub(crate) fn run(args: &Replay) -> Result<()> {
     let (decisions_file, seconds_file) = (decisions_file.transpose()?, seconds_file.transpose()?);
     let driver = Driver::new(&traffic, &rules, seconds_file.is_some())?;
     let simulation = Simulation::new(&driver, decisions_file, seconds_file);
-    let results = Results::collect(simulation, &traffic)?;
+    let results = Results::collect(simulation, &traffic, picture.is_some())?;
 
-    if let Some(picture) = &mut picture {
+    if let Some((picture, timeline)) = picture.as_mut().zip(results.for_plot.as_ref()) {
         let plot = Plot {
             title: &args.input.name(),
             period: traffic.period(),
             total: results.summary.total.tally,
-            timeline: &results.for_plot,
+            timeline,
         };
         picture.write_all(plot.to_string().as_bytes())?;
     }
@@ -87,22 +87,26 @@ pub(crate) fn run(args: &Replay) -> Result<()> {
 /// What `rules` do to the calls of each origin, in the order of their ids.
 pub(crate) fn tally_origins(traffic: &Traffic, rules: &[Rule]) -> Result<Vec<Tally>> {
     let driver = Driver::new(traffic, rules, false)?;
-    let results = Results::collect(Simulation::new(&driver, None, None), traffic)?;
+    let results = Results::collect(Simulation::new(&driver, None, None), traffic, false)?;
     Ok(results.summary.origins.iter().map(|it| it.tally).collect())
 }
 
 struct Results {
     summary: Summary,
     for_chart: Timeline,
-    for_plot: Timeline,
+    for_plot: Option<Timeline>,
 }
 
 impl Results {
-    fn collect<'a>(mut simulation: Simulation<'a>, traffic: &'a Traffic) -> Result<Self> {
+    fn collect<'a>(
+        mut simulation: Simulation<'a>,
+        traffic: &'a Traffic,
+        has_plot: bool,
+    ) -> Result<Self> {
         let mut results = Self {
             summary: Summary::new(traffic),
             for_chart: Timeline::new(traffic, chart::COLUMNS),
-            for_plot: Timeline::new(traffic, plot::MAX_BARS),
+            for_plot: has_plot.then(|| Timeline::new(traffic, plot::MAX_BARS)),
         };
         let total = traffic.calls.len() as u64;
         let progress = console::progress("replaying", Some(total), LONG_INPUT_CALLS);
@@ -123,7 +127,9 @@ impl Results {
         while let Some((call, decision)) = simulation.next_decided()? {
             self.summary.add(call, decision);
             self.for_chart.add(call.details.arrival, decision);
-            self.for_plot.add(call.details.arrival, decision);
+            if let Some(timeline) = &mut self.for_plot {
+                timeline.add(call.details.arrival, decision);
+            }
         }
         Ok(())
     }

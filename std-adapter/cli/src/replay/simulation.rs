@@ -2,10 +2,7 @@
 
 use std::{
     collections::VecDeque,
-    sync::{
-        Arc,
-        mpsc::{self, Receiver, Sender},
-    },
+    sync::Arc,
     task::{Poll, Waker},
 };
 
@@ -16,7 +13,7 @@ use super::{
     driver::Driver,
     events::{EventQueue, Step},
     export::{DecisionsFile, SecondsFile},
-    waiting::{Answer, CallWaker, EnterFuture},
+    waiting::{Answer, EnterFuture, WokenCalls},
 };
 use crate::{read::Ending, traffic::Call};
 
@@ -54,8 +51,7 @@ pub(super) struct Simulation<'a> {
     /// In the order of arrival, after those that have been `reported`.
     unreported: VecDeque<Unreported<'a>>,
     reported: usize,
-    /// The numbers of the calls that others have woken.
-    woken: (Sender<usize>, Receiver<usize>),
+    woken: Arc<WokenCalls>,
     decisions: Option<DecisionsFile<'a>>,
     seconds: Option<SecondsFile<'a>>,
     overflowed_calls: u32,
@@ -72,7 +68,7 @@ impl<'a> Simulation<'a> {
             events: EventQueue::default(),
             unreported: VecDeque::new(),
             reported: 0,
-            woken: mpsc::channel(),
+            woken: Arc::default(),
             decisions,
             seconds,
             overflowed_calls: 0,
@@ -106,10 +102,7 @@ impl<'a> Simulation<'a> {
                     let end = now + call.details.duration;
                     self.events.add(end, call, Step::GiveUp(number));
                 }
-                Stage::Waiting(
-                    future,
-                    Arc::new(CallWaker(number, self.woken.0.clone())).into(),
-                )
+                Stage::Waiting(future, self.woken.waker(number))
             }
         };
         self.unreported.push_back(Unreported {
@@ -218,7 +211,7 @@ impl<'a> Simulation<'a> {
     }
 
     fn queue_woken_calls(&mut self, now: Instant) {
-        while let Ok(number) = self.woken.1.try_recv() {
+        while let Some(number) = self.woken.pop() {
             if let Some(call) = self.waiting(number).map(|arrival| arrival.call) {
                 self.events.add(now, call, Step::WakeUp(number));
             }

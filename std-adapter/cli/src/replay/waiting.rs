@@ -4,7 +4,10 @@ use std::{
     cell::Cell,
     future::poll_fn,
     pin::Pin,
-    sync::{Arc, mpsc::Sender},
+    sync::{
+        Arc, Mutex,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
     task::{Context, Poll, Wake, Waker},
     time::Duration,
 };
@@ -46,11 +49,35 @@ impl<'a> EnterFuture<'a> {
     }
 }
 
-/// Sends the number of the call that it wakes.
-pub(super) struct CallWaker(pub(super) usize, pub(super) Sender<usize>);
+/// The numbers of the calls that have been woken, as when another call has given up its place.
+#[derive(Default)]
+pub(super) struct WokenCalls {
+    numbers: Mutex<Vec<usize>>,
+    /// Spares each step of a replay the lock. It needs no ordering, as a replay has one thread.
+    has_any: AtomicBool,
+}
+
+struct CallWaker(usize, Arc<WokenCalls>);
+
+impl WokenCalls {
+    pub(super) fn waker(self: &Arc<Self>, number: usize) -> Waker {
+        Arc::new(CallWaker(number, self.clone())).into()
+    }
+
+    pub(super) fn pop(&self) -> Option<usize> {
+        if !self.has_any.load(Relaxed) {
+            return None;
+        }
+        let number = self.numbers.lock().expect("no call panics").pop();
+        self.has_any.store(number.is_some(), Relaxed);
+        number
+    }
+}
 
 impl Wake for CallWaker {
     fn wake(self: Arc<Self>) {
-        let _ = self.1.send(self.0);
+        let Self(number, woken) = &*self;
+        woken.numbers.lock().expect("no call panics").push(*number);
+        woken.has_any.store(true, Relaxed);
     }
 }

@@ -153,9 +153,9 @@ impl AmountColumns {
     pub(crate) fn of(&self, call: &Call) -> impl Iterator<Item = (&str, Amount)> {
         let values = self
             .values
-            .iter()
-            .skip((call.row as usize - 1) * self.names.len());
-        self.names.iter().map(String::as_str).zip(values.copied())
+            .get((call.row as usize - 1) * self.names.len()..);
+        let values = values.unwrap_or_default().iter().copied();
+        self.names.iter().map(String::as_str).zip(values)
     }
 
     /// Whether any call uses some of the amount `name`.

@@ -1,6 +1,6 @@
 //! Keeps each name once, and all of them together, so that they stay in the processor's cache.
 
-use std::hash::BuildHasher;
+use std::{hash::BuildHasher, ops::Range};
 
 use foldhash::fast::RandomState;
 use hashbrown::HashTable;
@@ -24,7 +24,7 @@ impl Names {
             let id = NameId(self.ends.len() as u32);
             self.text.push_str(name);
             self.ends.push(self.text.len());
-            let hash = |&id: &NameId| self.hasher.hash_one(id.name(&self.text, &self.ends));
+            let hash = |&id: &NameId| self.hasher.hash_one(&self.text[id.range(&self.ends)]);
             self.ids.insert_unique(hash(&id), id, hash);
             id
         })
@@ -32,11 +32,12 @@ impl Names {
 
     fn find(&self, name: &str) -> Option<NameId> {
         let hash = self.hasher.hash_one(name);
-        self.ids.find(hash, |&id| self.get(id) == name).copied()
+        let is_it = |id: &NameId| self.text.as_bytes()[id.range(&self.ends)] == *name.as_bytes();
+        self.ids.find(hash, is_it).copied()
     }
 
     pub(crate) fn get(&self, id: NameId) -> &str {
-        id.name(&self.text, &self.ends)
+        &self.text[id.range(&self.ends)]
     }
 
     pub(crate) fn contains(&self, name: &str) -> bool {
@@ -59,8 +60,8 @@ impl NameId {
         self.0 as usize
     }
 
-    fn name<'a>(self, text: &'a str, ends: &[usize]) -> &'a str {
+    fn range(self, ends: &[usize]) -> Range<usize> {
         let start = self.index().checked_sub(1).map_or(0, |before| ends[before]);
-        &text[start..ends[self.index()]]
+        start..ends[self.index()]
     }
 }

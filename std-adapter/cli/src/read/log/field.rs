@@ -87,7 +87,7 @@ impl Field {
     }
 
     pub(super) fn is_request(&self) -> bool {
-        *self == Self::RequestLine || self.is_path()
+        matches!(self, Self::RequestLine) || self.is_path()
     }
 
     pub(super) fn is_path(&self) -> bool {

@@ -175,8 +175,8 @@ impl Slot {
             // Lists are written `a, b`, and nginx's lists of upstreams also `a : b`.
             let (before, after) = text.split_at(end);
             let is_in_list =
-                before.ends_with(',') || before.ends_with(" :") || after.starts_with(" : ");
-            if closing != " " || !is_in_list {
+                || before.ends_with(',') || before.ends_with(" :") || after.starts_with(" : ");
+            if closing != " " || !is_in_list() {
                 return Some(end);
             }
             from = end + 1;

@@ -62,6 +62,11 @@ fn arguments_and_cookies_are_decoded_as_the_layer_does() {
             "'query:q' = 'a b', 'cookie:id' = 'c d'"
         ));
     }
+    let (line, fields) = (
+        r#"{"t":1740830400,"u":"/a","q":"a&b"}"#,
+        "--field=end=t,uri=u,key:query:q=q",
+    );
+    assert!(matches(line, fields, "'query:q' = 'a&b'"));
 }
 
 #[test]

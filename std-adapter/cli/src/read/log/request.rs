@@ -291,10 +291,15 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
         match name.split_once(':').unwrap_or((name, "")) {
             ("query", name) => {
                 let query = first(&[target.query, self.query.trim_start_matches('?')]);
-                // nginx logs `$arg_NAME` as it was sent.
-                let decode = |sent| Some(http_keys::query(&format!("_={sent}"), "_")?.into());
-                let found = http_keys::query(&query, name).map(String::from);
-                (found.or_else(|| decode(first(&[logged])))).unwrap_or_default()
+                match http_keys::query(&query, name) {
+                    Some(value) => value.into(),
+                    // nginx logs `$arg_NAME` as it was sent. A JSON field is the key's own value.
+                    None if self.is_escaped => {
+                        let pair = format!("_={}", first(&[logged]));
+                        http_keys::query(&pair, "_").unwrap_or_default().into()
+                    }
+                    None => logged.into(),
+                }
             }
             ("cookie", _) => escape::cookie_value(&first(&[logged])),
             _ if !logged.is_empty() => first(&[logged]),

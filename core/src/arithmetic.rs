@@ -3,37 +3,42 @@
 /// `dividend / divisor`, or `u64::MAX` if that is zero.
 ///
 /// The compiler's own takes nearly a kilobyte of flash on a 32-bit chip. There this takes a step for
-/// each bit of the quotient instead, unless both numbers fit in 32 bits.
+/// each bit of the dividend instead, unless both numbers fit in 32 bits.
 #[cfg_attr(target_pointer_width = "64", inline(always))]
 #[cfg_attr(not(target_pointer_width = "64"), inline(never))]
 pub(crate) const fn divide(dividend: u64, divisor: u64) -> u64 {
-    if divisor == 0 {
-        u64::MAX
-    } else if cfg!(target_pointer_width = "64") {
-        dividend / divisor
-    } else {
+    if !cfg!(target_pointer_width = "64") {
         by_shifts(dividend, divisor)
+    } else if let Some(quotient) = dividend.checked_div(divisor) {
+        quotient
+    } else {
+        u64::MAX
     }
 }
 
-const fn by_shifts(mut rest: u64, mut divisor: u64) -> u64 {
-    if (rest | divisor) >> u32::BITS == 0
-        && let Some(quotient) = (rest as u32).checked_div(divisor as u32)
+/// `dividend % divisor`, by way of [`divide`]. If `divisor` is zero, it means nothing.
+#[inline]
+pub(crate) const fn remainder(dividend: u64, divisor: usize) -> usize {
+    let quotient = divide(dividend, divisor as u64);
+    (dividend as usize).wrapping_sub((quotient as usize).wrapping_mul(divisor))
+}
+
+/// Long division. The dividend's bits leave `bits` at the top as the quotient's enter at the bottom.
+#[inline(always)]
+const fn by_shifts(mut bits: u64, divisor: u64) -> u64 {
+    if (bits | divisor) >> u32::BITS == 0
+        && let Some(quotient) = (bits as u32).checked_div(divisor as u32)
     {
         return quotient as u64;
     }
-    let (mut quotient, mut steps) = (0, 1_u32);
-    while divisor <= rest >> 1 {
-        (divisor, steps) = (divisor << 1, steps.wrapping_add(1));
-    }
+    let (mut rest, mut steps) = (0_u64, u64::BITS);
     while steps > 0 {
-        quotient <<= 1;
-        if rest >= divisor {
-            (rest, quotient) = (rest - divisor, quotient | 1);
-        }
-        (divisor, steps) = (divisor >> 1, steps - 1);
+        rest = rest << 1 | bits >> 63;
+        let (less, is_short) = rest.overflowing_sub(divisor);
+        rest = if is_short { rest } else { less };
+        (bits, steps) = (bits << 1 | !is_short as u64, steps - 1);
     }
-    quotient
+    bits
 }
 
 #[cfg(test)]
@@ -50,6 +55,7 @@ mod tests {
         for _ in 0..100_000 {
             let (dividend, divisor) = (number(), number().max(1));
             assert_eq!(by_shifts(dividend, divisor), dividend / divisor);
+            assert_eq!(by_shifts(dividend, 0), u64::MAX);
         }
     }
 }

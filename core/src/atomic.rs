@@ -26,6 +26,10 @@ pub(crate) type AtomicU32 = emulated::Emulated<u32>;
 #[cfg(not(target_has_atomic = "64"))]
 pub(crate) type AtomicU64 = emulated::Emulated<u64>;
 
+/// Whether this is a small chip: one whose 64-bit atomics are emulated. It has no cache line to fight
+/// over and little flash, so it goes without the shortcuts that make a large processor fast.
+pub(crate) const IS_EMULATED: bool = !cfg!(target_has_atomic = "64");
+
 /// Emits a `const fn`, except under loom, whose atomics have no const constructor.
 macro_rules! const_fn {
     ($(#[$attribute:meta])* $visibility:vis const fn $($rest:tt)*) => {
@@ -50,14 +54,7 @@ macro_rules! repeat {
 /// Pauses after a lost CAS, so that the winner keeps the cache line for a few more operations.
 #[inline]
 pub(crate) fn back_off() {
-    // Enough for a CPU whose pause takes only ten cycles. A chip without 64-bit atomics has no
-    // cache line to fight over.
-    const SPINS: u32 = if cfg!(target_has_atomic = "64") {
-        96
-    } else {
-        1
-    };
-    for _ in 0..SPINS {
-        core::hint::spin_loop();
-    }
+    // Enough for a CPU whose pause takes only ten cycles.
+    const SPINS: u32 = if IS_EMULATED { 0 } else { 96 };
+    (0..SPINS).for_each(|_| core::hint::spin_loop());
 }

@@ -1,6 +1,7 @@
 //! The minimum, maximum and mean of signed values over a sliding window.
 
 use crate::{
+    arithmetic::divide,
     leap::{Event, LeapArray, MAX_COUNT, WindowError},
     persist::{Kind, State, by_parts},
     time::{Duration, Instant},
@@ -98,10 +99,13 @@ impl<const N: usize> Samples<N> {
     /// A value that is being recorded meanwhile may be in some of the figures and not yet in the
     /// others. The mean is between the minimum and the maximum even so.
     pub fn summary(&self, now: Instant) -> Option<Summary> {
-        let ring = self.0.ring();
-        ring.counts_in(ring.window(now))
-            .filter_map(Summary::of_bucket)
-            .reduce(Summary::merge)
+        let (ring, mut summary) = (self.0.ring(), None);
+        ring.for_each(&ring.window(now), |&counts| {
+            if let Some(bucket) = Summary::of_bucket(counts) {
+                summary = Some(summary.map_or(bucket, |others| bucket.merge(others)));
+            }
+        });
+        summary
     }
 }
 
@@ -163,7 +167,7 @@ impl Summary {
     pub fn mean(&self) -> Option<i32> {
         let sum = self.sum?;
         let rounded = sum.unsigned_abs().saturating_add(self.count / 2);
-        let mean = (rounded.checked_div(self.count)? as i64).wrapping_mul(sum.signum());
+        let mean = (divide(rounded, self.count) as i64).wrapping_mul(sum.signum());
         Some(mean.max(self.min.into()).min(self.max.into()) as i32)
     }
 }

@@ -4,7 +4,7 @@
 
 #![allow(missing_docs, reason = "the methods are those of an atomic")]
 
-use core::{cell::Cell, fmt, sync::atomic::Ordering};
+use core::{cell::Cell, fmt, ops::BitXor, sync::atomic::Ordering};
 
 use critical_section::Mutex;
 
@@ -17,7 +17,7 @@ pub(crate) fn fence(_: Ordering) {}
 // Public, as a sealed trait names it and it is the `Word` of a detached limit.
 pub struct Emulated<T>(Mutex<Cell<T>>);
 
-impl<T: Copy + PartialEq> Emulated<T> {
+impl<T: Copy + Default + PartialEq + BitXor<Output = T>> Emulated<T> {
     pub const fn new(value: T) -> Self {
         Self(Mutex::new(Cell::new(value)))
     }
@@ -29,6 +29,15 @@ impl<T: Copy + PartialEq> Emulated<T> {
 
     #[inline]
     pub fn load(&self, _: Ordering) -> T {
+        match size_of::<T>() > size_of::<usize>() {
+            true => self.load_wide(),
+            false => self.with(Cell::get),
+        }
+    }
+
+    /// Not inlined, as a call takes a fifth of the flash that the section does.
+    #[inline(never)]
+    fn load_wide(&self) -> T {
         self.with(Cell::get)
     }
 
@@ -41,17 +50,21 @@ impl<T: Copy + PartialEq> Emulated<T> {
     #[inline]
     pub fn compare_exchange(&self, expected: T, new: T, _: Ordering, _: Ordering) -> Result<T, T> {
         match self.replace_if(expected, new) {
-            found if found == expected => Ok(found),
-            found => Err(found),
+            difference if difference == T::default() => Ok(expected),
+            difference => Err(difference ^ expected),
         }
     }
 
-    /// Not inlined, for the same reason as `store`.
+    /// Returns the bits in which the word differed from `expected`, which leaves the caller less to
+    /// compare. Not inlined, for the same reason as `store`.
     #[inline(never)]
     fn replace_if(&self, expected: T, new: T) -> T {
-        self.with(|word| match word.get() {
-            found if found == expected => word.replace(new),
-            found => found,
+        self.with(|word| {
+            let difference = word.get() ^ expected;
+            if difference == T::default() {
+                word.set(new);
+            }
+            difference
         })
     }
 
@@ -62,12 +75,11 @@ impl<T: Copy + PartialEq> Emulated<T> {
         failure: Ordering,
         mut next: impl FnMut(T) -> Option<T>,
     ) -> Result<T, T> {
-        let mut current = self.load(failure);
         loop {
+            let current = self.load(failure);
             let new = next(current).ok_or(current)?;
-            match self.compare_exchange(current, new, success, failure) {
-                Ok(previous) => return Ok(previous),
-                Err(found) => current = found,
+            if (self.compare_exchange(current, new, success, failure)).is_ok() {
+                return Ok(current);
             }
         }
     }
@@ -88,8 +100,8 @@ fetch_add!(u64);
 #[cfg(not(target_has_atomic = "32"))]
 fetch_add!(u32);
 
-impl<T: Copy + PartialEq + fmt::Debug> fmt::Debug for Emulated<T> {
+impl<T: Copy + fmt::Debug> fmt::Debug for Emulated<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.load(Ordering::Relaxed).fmt(f)
+        critical_section::with(|section| self.0.borrow(section).get()).fmt(f)
     }
 }

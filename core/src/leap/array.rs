@@ -99,10 +99,9 @@ impl<E: Event, const N: usize> LeapArray<E, N> {
     /// The whole window that ends at `now`, as one bucket.
     pub fn sums(&self, now: Instant) -> Bucket<E> {
         let ring = self.ring();
-        let numbers = ring.window(now);
         Bucket {
-            start: self.bucket.start_of(*numbers.start()),
-            counts: ring.sums(numbers),
+            start: self.bucket.start_of(*ring.numbers(now).start()),
+            counts: ring.sums(&ring.window(now)),
         }
     }
 
@@ -113,7 +112,7 @@ impl<E: Event, const N: usize> LeapArray<E, N> {
 
     /// The bucket before the current one, if the window has one.
     pub fn previous(&self, now: Instant) -> Option<Bucket<E>> {
-        let window = self.ring().window(now);
+        let window = self.ring().numbers(now);
         let previous = window.end().checked_sub(1)?;
         window.contains(&previous).then(|| self.numbered(previous))
     }
@@ -122,14 +121,14 @@ impl<E: Event, const N: usize> LeapArray<E, N> {
     pub fn bucket_at(&self, time: Instant, now: Instant) -> Option<Bucket<E>> {
         let number = self.bucket.number_at(time);
         self.ring()
-            .window(now)
+            .numbers(now)
             .contains(&number)
             .then(|| self.numbered(number))
     }
 
     /// Every bucket of the window that ends at `now`, oldest first, empty ones included.
     pub fn history(&self, now: Instant) -> impl DoubleEndedIterator<Item = Bucket<E>> {
-        self.ring().window(now).map(|number| self.numbered(number))
+        self.ring().numbers(now).map(|number| self.numbered(number))
     }
 
     fn numbered(&self, number: BucketNumber) -> Bucket<E> {

@@ -14,8 +14,8 @@
 //!   and then loads the header again notices any reset that came before the write.
 
 use super::{
-    BucketNumber, Row,
-    word::{Counter, Header},
+    BucketNumber, Place, Row, Span,
+    word::{Counter, Header, Rise},
 };
 use crate::atomic::{Acquire, AtomicU64, Relaxed, Release};
 
@@ -80,26 +80,12 @@ impl Cell<'_> {
         Header(self.header.load(Acquire))
     }
 
-    /// Makes the cell hold bucket `number`, unless it holds that or a newer one already.
-    pub(super) fn advance_to(self, number: BucketNumber) -> Header {
-        loop {
-            let header = self.header();
-            if header.number() >= number {
-                return header;
-            }
-            self.reset(header, number);
-        }
-    }
-
     /// Empties the cell for bucket `number`, unless someone else has emptied it since `header`.
     /// Returns whether it did.
     pub(super) fn reset(self, header: Header, number: BucketNumber) -> bool {
-        let empty = Counter::new(0, header.generation()).0;
         for counter in self.counters {
-            // The sweep. It retries, as a stalled add can still change a counter that is behind.
-            let _ = counter.fetch_update(Release, Relaxed, |word| {
-                Counter(word).is_behind(header).then_some(empty)
-            });
+            // The sweep: adding nothing brings a counter up to date.
+            rise(self.header, counter, Rise::by(0));
         }
         let next = header.reset_to(number);
         self.header
@@ -107,107 +93,102 @@ impl Cell<'_> {
             .is_ok()
     }
 
-    /// Adds to the bucket of `header`, or to a newer one if the cell has been reset since.
+    /// Adds to the bucket that the cell holds. With a `header` that it has had, that is quicker.
     #[inline]
-    pub(super) fn add(self, header: Header, event: usize, amount: u64) {
+    pub(super) fn add(self, header: Option<Header>, event: usize, amount: u64) {
         let Some(counter) = self.counters.get(event) else {
             return;
         };
-        if amount > Counter::MAX_BLIND_ADD {
-            return add_by_cas(self.header, counter, amount);
-        }
-        // Adding before looking moves a contended cache line once instead of twice.
-        let before = Counter(counter.fetch_add(Counter::increment(amount), Release));
-        if before.is_behind(header) || before.is_saturated() {
+        if let Some(header) = header.filter(|_| amount <= Counter::MAX_BLIND_ADD) {
+            // Adding before looking moves a contended cache line once instead of twice.
+            let before = Counter(counter.fetch_add(Counter::increment(amount), Release));
+            if !before.is_behind(header) && !before.is_saturated() {
+                return;
+            }
             // The add went to a count that nobody reads, or must be cut back to the maximum.
             // Uncut, it would wrap after 2²³ more adds: too many for loom, so a stress test shows it.
-            add_by_cas(self.header, counter, amount);
+        }
+        rise(self.header, counter, Rise::by(amount));
+    }
+
+    /// Raises a counter to `value`, if it is lower. With a `header` that the cell has had, that is
+    /// quicker.
+    #[inline]
+    pub(super) fn raise(self, header: Option<Header>, event: usize, value: u64) {
+        let Some(counter) = self.counters.get(event) else {
+            return;
+        };
+        if header.is_none_or(|header| Counter(counter.load(Relaxed)).count_in(header) < value) {
+            rise(self.header, counter, Rise::to(value));
         }
     }
 
-    /// Raises a counter to `value`, if it is lower.
-    #[inline]
-    pub(super) fn raise(self, header: Header, event: usize, value: u64) {
-        let is_lower =
-            |counter: &&AtomicU64| Counter(counter.load(Relaxed)).count_in(header) < value;
-        if let Some(counter) = self.counters.get(event).filter(is_lower) {
-            update(self.header, counter, move |_, count| {
-                (count < value).then_some(value)
-            });
-        }
-    }
-
-    /// Replaces a count with what `next` makes of the cell's bucket number and that count.
-    #[inline]
-    pub(super) fn update(self, event: usize, next: impl Fn(BucketNumber, u64) -> Option<u64>) {
+    /// Lowers a count by `amount`, if the cell still holds bucket `number`.
+    pub(super) fn take_back(self, number: BucketNumber, event: usize, amount: u64) {
+        let lowered = |counter: Counter, header: Header| match header.number() == number {
+            true => Counter::new(counter.count_in(header).saturating_sub(amount), header),
+            false => counter,
+        };
         if let Some(counter) = self.counters.get(event) {
-            update(self.header, counter, next);
+            update(self.header, counter, lowered);
         }
     }
 
-    /// The counts of the cell's bucket, if `wanted` accepts its number.
-    #[inline]
-    pub(super) fn read<R: Row>(self, wanted: impl Fn(BucketNumber) -> bool) -> Option<R> {
-        self.read_with(wanted, |header| {
-            let mut counts = R::ZEROS;
-            for (count, counter) in counts.as_mut().iter_mut().zip(self.counters) {
-                *count = Counter(counter.load(Acquire)).count_in(header);
-            }
-            counts
-        })
-    }
-
-    /// One of those counts, for a row that is too long to copy.
-    #[inline]
-    pub(super) fn read_one(
-        self,
-        event: usize,
-        wanted: impl Fn(BucketNumber) -> bool,
-    ) -> Option<u64> {
-        let counter = self.counters.get(event)?;
-        self.read_with(wanted, |header| {
-            Counter(counter.load(Acquire)).count_in(header)
-        })
-    }
-
-    #[inline]
-    fn read_with<T>(
-        self,
-        wanted: impl Fn(BucketNumber) -> bool,
-        load: impl Fn(Header) -> T,
-    ) -> Option<T> {
-        let mut header = self.header();
-        while wanted(header.number()) {
-            let counts = load(header);
-            // After a reset, a counter of the old generation can hold adds meant for the new one.
-            match self.header() {
-                unchanged if unchanged == header => return Some(counts),
-                reset => header = reset,
+    /// Finds where the cell's bucket lies, and copies the counts of event `first` and those after it.
+    /// For a bucket before `span`, `counts` mean nothing.
+    #[inline(always)]
+    pub(super) fn read(self, span: &Span, first: usize, counts: &mut [u64]) -> Place {
+        let counters = self
+            .counters
+            .get(first..)
+            .and_then(|rest| rest.get(..counts.len()));
+        let Some(counters) = counters else {
+            return Place::Before;
+        };
+        loop {
+            if let Some(place) = try_read(self.header, counters, span, counts) {
+                return place;
             }
         }
-        None
     }
 }
 
-#[cold]
-fn add_by_cas(header: &AtomicU64, counter: &AtomicU64, amount: u64) {
-    update(header, counter, |_, count| {
-        Some(count.saturating_add(amount))
-    });
+/// One attempt of [`Cell::read`]. `None` if the cell was reset meanwhile.
+#[cfg_attr(target_has_atomic = "64", inline(always))]
+fn try_read(
+    word: &AtomicU64,
+    counters: &[AtomicU64],
+    span: &Span,
+    counts: &mut [u64],
+) -> Option<Place> {
+    let header = Header(word.load(Acquire));
+    let place = span.place_of(header.number());
+    if place == Place::Before {
+        return Some(place);
+    }
+    for (count, counter) in counts.iter_mut().zip(counters) {
+        *count = Counter(counter.load(Acquire)).count_in(header);
+    }
+    // After a reset, a counter of the old generation can hold adds meant for the new one.
+    (word.load(Acquire) == header.0).then_some(place)
 }
 
 /// Takes a cell's words apart, so that the hot path need not build a `Cell` in memory to call it.
+#[cfg_attr(target_has_atomic = "64", cold)]
 #[inline(never)]
-fn update(
-    header: &AtomicU64,
-    counter: &AtomicU64,
-    next: impl Fn(BucketNumber, u64) -> Option<u64>,
-) {
+fn rise(header: &AtomicU64, counter: &AtomicU64, rise: Rise) {
+    update(header, counter, |counter, header| {
+        Counter::new(rise.applied_to(counter.count_in(header)), header)
+    });
+}
+
+/// Replaces a counter with what `next` makes of it and of its cell's header, unless that is the same.
+#[inline]
+fn update(header: &AtomicU64, counter: &AtomicU64, next: impl Fn(Counter, Header) -> Counter) {
     let _ = counter.fetch_update(Release, Acquire, |word| {
         // Loaded after the counter, so it is not older than it. If it is newer by more than one
         // generation, a sweep has changed the counter and the CAS fails.
         let header = Header(header.load(Acquire));
-        let count = next(header.number(), Counter(word).count_in(header))?;
-        Some(Counter::new(count, header.generation()).0)
+        Some(next(Counter(word), header).0).filter(|&new| new != word)
     });
 }

@@ -2,8 +2,6 @@
 
 use core::fmt::Debug;
 
-use crate::atomic::AtomicU64;
-
 /// Something to count. [`events!`](crate::events) implements this for a plain enum.
 pub trait Event: Copy {
     /// `[u64; K]`, where `K` is the number of different events.
@@ -28,13 +26,21 @@ pub trait Row: Copy + Debug + Eq + AsRef<[u64]> + AsMut<[u64]> + sealed::Storage
 
 impl<const K: usize> Row for [u64; K] {}
 
+/// A row without counts.
+#[inline(always)]
+pub(crate) fn zeros<R: Row>() -> R {
+    R::zeros()
+}
+
 mod sealed {
-    use super::{AtomicU64, Debug};
+    use core::{fmt::Debug, hint::black_box};
+
+    use crate::atomic::{AtomicU64, IS_EMULATED};
 
     pub trait Storage {
         type Counters: AsRef<[AtomicU64]> + Debug + Send + Sync;
 
-        const ZEROS: Self;
+        fn zeros() -> Self;
         #[cfg(not(loom))]
         const COUNTERS: Self::Counters;
         #[cfg(loom)]
@@ -44,7 +50,16 @@ mod sealed {
     impl<const K: usize> Storage for [u64; K] {
         type Counters = [AtomicU64; K];
 
-        const ZEROS: Self = [0; K];
+        #[inline(always)]
+        fn zeros() -> Self {
+            // The compiler would call `memclr` for a long row, which takes 174 bytes of flash.
+            [if IS_EMULATED && K > 2 {
+                black_box(0)
+            } else {
+                0
+            }; K]
+        }
+
         #[cfg(not(loom))]
         #[expect(
             clippy::declare_interior_mutable_const,

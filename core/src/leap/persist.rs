@@ -1,7 +1,7 @@
 //! A ring as it is saved: for each bucket that has counts, its number plus one and those counts.
 //! Then a zero.
 
-use super::{AsCell, Event, LeapArray, Ring, Row};
+use super::{AsCell, Event, LeapArray, Place, Ring, Row};
 use crate::persist::{Kind, Reader, Shape, State, Writer, by_parts};
 
 impl<R: Row, C> Ring<'_, R, C> {
@@ -18,10 +18,18 @@ impl<R: Row, C: AsCell> State for Ring<'_, R, C> {
     }
 
     fn write_state(&self, writer: &mut Writer<'_>) {
-        let oldest = *self.window(writer.now()).start();
+        let oldest = *self.numbers(writer.now()).start();
         for cell in self.each_cell() {
             let number = cell.header().number();
-            let count = |event| cell.read_one(event, |held| held == number).unwrap_or(0);
+            let span = self.bucket.only(number);
+            let count = |event| {
+                let mut count = [0];
+                if cell.read(&span, event, &mut count) == Place::Inside {
+                    count[0]
+                } else {
+                    0
+                }
+            };
             if number >= oldest && (0..Self::EVENTS).any(|event| count(event) > 0) {
                 writer.put(number + 1);
                 (0..Self::EVENTS).for_each(|event| writer.put(count(event)));

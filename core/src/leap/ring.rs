@@ -2,9 +2,13 @@
 
 use core::{marker::PhantomData, ops::RangeInclusive};
 
-use super::{AsCell, BucketLength, BucketNumber, OwnedCell, Row, cell::Cell, word::Header};
+use super::{
+    AsCell, BucketLength, BucketNumber, MAX_COUNT, OwnedCell, Place, Row, Span, cell::Cell,
+    word::Header,
+};
 use crate::{
-    atomic::{Acquire, AtomicU32, Release},
+    arithmetic::remainder,
+    atomic::{Acquire, AtomicU32, IS_EMULATED, Release},
     time::Instant,
 };
 
@@ -31,7 +35,8 @@ impl<R, C> Copy for Ring<'_, R, C> {}
 #[derive(Clone, Copy)]
 pub(crate) struct Writer<'a> {
     cell: Cell<'a>,
-    header: Header,
+    /// For the shortcuts that a small chip goes without.
+    header: Option<Header>,
 }
 
 impl Writer<'_> {
@@ -63,31 +68,49 @@ impl<'a, R: Row, C: AsCell> Ring<'a, R, C> {
     }
 
     /// The bucket of `now`, or the newer one that has taken over its cell.
-    #[cfg_attr(target_has_atomic = "64", inline(always))]
-    #[cfg_attr(not(target_has_atomic = "64"), inline)]
+    #[inline(always)]
     pub(crate) fn writer(self, now: Instant) -> Option<Writer<'a>> {
+        if self.cells.is_empty() {
+            return None;
+        }
+        if IS_EMULATED {
+            let cell = Self::find(self.cells, self.hint, now, self.bucket)?.as_cell();
+            return Some(Writer { cell, header: None });
+        }
         let mut cell = self.cells.get(self.hint.load(Acquire) as usize)?;
         let mut header = cell.as_cell().header();
-        if !self.bucket.contains(header.number(), now) {
-            (cell, header) = Self::advance(self.bucket, self.cells, self.hint, now)?;
+        if !self.bucket.last(1, now).contains(header.number()) {
+            cell = Self::find(self.cells, self.hint, now, self.bucket)?;
+            header = cell.as_cell().header();
         }
-        let cell = cell.as_cell();
+        let (cell, header) = (cell.as_cell(), Some(header));
         Some(Writer { cell, header })
     }
 
+    /// The cell for `now`, once it holds that bucket or a newer one.
+    ///
     /// Takes the fields apart, so that the hot path need not build a `Ring` in memory to call it.
-    #[cold]
-    fn advance(
-        bucket: BucketLength,
-        cells: &'a [C],
-        hint: &AtomicU32,
-        now: Instant,
-    ) -> Option<(&'a C, Header)> {
-        let number = bucket.number_at(now);
-        let index = number.checked_rem(cells.len() as u64)?;
-        let header = cells.get(index as usize)?.as_cell().advance_to(number);
-        hint.store(index as u32, Release);
-        Some((cells.get(index as usize)?, header))
+    #[cfg_attr(target_has_atomic = "64", cold)]
+    fn find(cells: &'a [C], hint: &AtomicU32, now: Instant, bucket: BucketLength) -> Option<&'a C> {
+        let mut index = hint.load(Acquire) as usize;
+        loop {
+            let cell = cells.get(index)?;
+            let header = cell.as_cell().header();
+            if !bucket.last(1, now).contains(header.number()) {
+                let number = bucket.number_near(header.number(), now);
+                let own = remainder(number, cells.len());
+                if own != index {
+                    index = own;
+                    continue;
+                }
+                if bucket.has_started(header.number(), now) {
+                    cell.as_cell().reset(header, number);
+                    continue;
+                }
+            }
+            hint.store(index as u32, Release);
+            return Some(cell);
+        }
     }
 
     #[inline]
@@ -101,9 +124,7 @@ impl<'a, R: Row, C: AsCell> Ring<'a, R, C> {
     pub(crate) fn take_back(self, event: usize, amount: u64, time: Instant) {
         let number = self.bucket.number_at(time);
         if let Some(cell) = self.cell_of(number) {
-            cell.update(event, |held, count| {
-                (held == number).then(|| count.saturating_sub(amount))
-            });
+            cell.take_back(number, event, amount);
         }
     }
 
@@ -120,49 +141,82 @@ impl<'a, R: Row, C: AsCell> Ring<'a, R, C> {
     }
 
     /// The numbers of the buckets in the window that ends at `now`.
-    pub(crate) fn window(self, now: Instant) -> RangeInclusive<BucketNumber> {
+    pub(crate) fn numbers(self, now: Instant) -> RangeInclusive<BucketNumber> {
         let current = self.bucket.number_at(now);
         current
             .wrapping_add(1)
             .saturating_sub(self.cells.len() as u64)..=current
     }
 
+    /// The window that ends at `now`.
+    #[inline]
+    pub(crate) fn window(self, now: Instant) -> Span {
+        self.bucket.last(self.cells.len(), now)
+    }
+
     /// One bucket's counts; zeros if no cell holds it.
     pub(crate) fn counts_of(self, number: BucketNumber) -> R {
-        self.cell_of(number)
-            .and_then(|cell| cell.read(|held| held == number))
-            .unwrap_or(R::ZEROS)
-    }
-
-    /// The counts of each stored bucket among `numbers`, in no particular order.
-    pub(crate) fn counts_in(
-        self,
-        numbers: RangeInclusive<BucketNumber>,
-    ) -> impl Iterator<Item = R> {
-        self.each_cell()
-            .filter_map(move |cell| cell.read(|held| numbers.contains(&held)))
-    }
-
-    /// Each event's total over the buckets among `numbers`.
-    pub(crate) fn sums(self, numbers: RangeInclusive<BucketNumber>) -> R {
-        let mut sums = R::ZEROS;
-        for counts in self.counts_in(numbers) {
-            for (sum, count) in sums.as_mut().iter_mut().zip(counts.as_ref()) {
-                *sum = sum.saturating_add(*count);
-            }
+        let (span, mut counts) = (self.bucket.only(number), R::zeros());
+        match self.cell_of(number) {
+            Some(cell) if cell.read(&span, 0, counts.as_mut()) == Place::Inside => counts,
+            _ => R::zeros(),
         }
+    }
+
+    /// Shows `visit` the counts of each stored bucket in `span`, in no particular order.
+    #[inline(always)]
+    pub(crate) fn for_each(self, span: &Span, mut visit: impl FnMut(&R)) {
+        self.for_each_placed(span, |place, counts| {
+            if place == Place::Inside {
+                visit(counts);
+            }
+        });
+    }
+
+    /// The same for all stored buckets, with where each lies. The counts of one before `span` mean nothing.
+    #[inline(always)]
+    pub(crate) fn for_each_placed(self, span: &Span, mut visit: impl FnMut(Place, &R)) {
+        let mut counts = R::zeros();
+        for cell in self.each_cell() {
+            visit(cell.read(span, 0, counts.as_mut()), &counts);
+        }
+    }
+
+    /// Each event's total over `span`.
+    #[inline]
+    pub(crate) fn sums(self, span: &Span) -> R {
+        let mut sums = R::zeros();
+        self.for_each(span, |counts| {
+            for (sum, count) in sums.as_mut().iter_mut().zip(counts.as_ref()) {
+                *sum = self.plus(*sum, *count);
+            }
+        });
         sums
     }
 
-    /// One event's total over the buckets among `numbers`.
-    pub(crate) fn sum(self, event: usize, numbers: &RangeInclusive<BucketNumber>) -> u64 {
-        self.each_cell()
-            .filter_map(|cell| cell.read_one(event, |held| numbers.contains(&held)))
-            .fold(0, u64::saturating_add)
+    /// One event's total over `span`.
+    pub(crate) fn sum(self, event: usize, span: &Span) -> u64 {
+        let mut sum = 0;
+        for cell in self.each_cell() {
+            let mut count = [0];
+            if cell.read(span, event, &mut count) == Place::Inside {
+                sum = self.plus(sum, count[0]);
+            }
+        }
+        sum
+    }
+
+    /// Adds one cell's count to the sum of others. Only a vast ring needs the code to saturate.
+    #[inline(always)]
+    pub(crate) fn plus(self, sum: u64, count: u64) -> u64 {
+        match self.cells.len() as u64 <= u64::MAX / MAX_COUNT {
+            true => sum.wrapping_add(count),
+            false => sum.saturating_add(count),
+        }
     }
 
     fn cell_of(self, number: BucketNumber) -> Option<Cell<'a>> {
-        let index = number.checked_rem(self.cells.len() as u64)?;
-        self.cells.get(index as usize).map(C::as_cell)
+        let index = remainder(number, self.cells.len());
+        self.cells.get(index).map(C::as_cell)
     }
 }

@@ -1,8 +1,11 @@
 //! How a window divides time into buckets.
 
-use core::{fmt, num::NonZeroU64};
+use core::fmt;
 
-use crate::time::{Duration, Instant};
+use crate::{
+    arithmetic::divide,
+    time::{Duration, Instant},
+};
 
 /// The shape of a sliding window: its length, and how many equal buckets it has.
 ///
@@ -39,23 +42,26 @@ impl Window {
     /// If `length` does not divide into `buckets` equal buckets of a supported length.
     pub const fn try_new(length: Duration, buckets: usize) -> Result<Self, WindowError> {
         let length = length.as_micros();
-        let Some(bucket) = length.checked_div(buckets as u64) else {
+        let bucket = divide(length, buckets as u64);
+        if buckets == 0 {
             return Err(WindowError::NoBuckets);
-        };
+        }
         if buckets as u64 > u32::MAX as u64 {
             return Err(WindowError::TooManyBuckets);
         }
         if length > Instant::MAX.as_micros() {
             return Err(WindowError::TooLong);
         }
-        match NonZeroU64::new(bucket) {
-            Some(_) if bucket.wrapping_mul(buckets as u64) != length => Err(WindowError::Uneven),
-            Some(micros) if bucket >= Self::MIN_BUCKET.as_micros() => Ok(Self {
-                bucket: BucketLength(micros),
-                buckets: buckets as u32,
-            }),
-            _ => Err(WindowError::BucketTooShort),
+        if bucket > 0 && bucket.wrapping_mul(buckets as u64) != length {
+            return Err(WindowError::Uneven);
         }
+        if bucket < Self::MIN_BUCKET.as_micros() {
+            return Err(WindowError::BucketTooShort);
+        }
+        Ok(Self {
+            bucket: BucketLength(bucket),
+            buckets: buckets as u32,
+        })
     }
 
     /// The length of the whole window.
@@ -132,20 +138,41 @@ pub(crate) type BucketNumber = u64;
 /// The length of a bucket, and with it the mapping between instants and bucket numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub(crate) struct BucketLength(NonZeroU64);
+pub(crate) struct BucketLength(u64);
 
 impl BucketLength {
     pub(crate) const SECOND: Self = Window::new(Duration::SECOND, 1).bucket;
 
+    /// The bits in which this differs from `usual`. They are all zeros if it is that.
+    pub(crate) const fn difference(self, usual: Self) -> u64 {
+        self.0 ^ usual.0
+    }
+
+    /// The length that has this [`difference`](Self::difference) from `self`.
+    #[inline]
+    pub(crate) const fn differing(self, difference: u64) -> Self {
+        Self(self.0 ^ difference)
+    }
+
     #[inline]
     pub(crate) const fn times(self, buckets: u64) -> Duration {
-        Duration::from_micros(self.0.get().wrapping_mul(buckets))
+        Duration::from_micros(self.0.wrapping_mul(buckets))
     }
 
     /// This divides, which is slow on small chips, so hot paths use the methods below instead.
     #[inline]
     pub(crate) fn number_at(self, time: Instant) -> BucketNumber {
-        time.as_micros() / self.0
+        divide(time.as_micros(), self.0)
+    }
+
+    /// The same as [`number_at`](Self::number_at). A small chip finds it far sooner if bucket `near`
+    /// starts within an hour of `time`, as it then divides only 32 bits.
+    #[inline]
+    pub(super) fn number_near(self, near: BucketNumber, time: Instant) -> BucketNumber {
+        let age = self.age(near, time.as_micros());
+        // A negative age is divided as its complement, which rounds it down.
+        let sign = (age >> 63).cast_unsigned();
+        near.wrapping_add(divide(age.cast_unsigned() ^ sign, self.0) ^ sign)
     }
 
     #[inline]
@@ -153,10 +180,72 @@ impl BucketLength {
         Instant::from_micros(self.times(number).as_micros())
     }
 
+    /// Whether bucket `number` has started at `time`.
     #[inline]
-    pub(crate) fn contains(self, number: BucketNumber, time: Instant) -> bool {
-        time.as_micros()
-            .wrapping_sub(self.times(number).as_micros())
-            < self.0.get()
+    pub(super) fn has_started(self, number: BucketNumber, time: Instant) -> bool {
+        self.age(number, time.as_micros()) >= 0
+    }
+
+    /// The last so many `buckets` that have started at `time`.
+    #[inline]
+    pub(crate) fn last(self, buckets: usize, time: Instant) -> Span {
+        self.span(time.as_micros(), self.times(buckets as u64).as_micros())
+    }
+
+    /// Bucket `number` alone.
+    #[inline]
+    pub(crate) fn only(self, number: BucketNumber) -> Span {
+        self.span(self.times(number).as_micros(), 1)
+    }
+
+    #[inline]
+    fn span(self, end: u64, length: u64) -> Span {
+        Span {
+            bucket: self,
+            end,
+            length,
+        }
+    }
+
+    /// The microseconds from the start of bucket `number` to `time`.
+    #[inline]
+    fn age(self, number: BucketNumber, time: u64) -> i64 {
+        time.wrapping_sub(self.times(number).as_micros())
+            .cast_signed()
+    }
+}
+
+/// Consecutive buckets: those that start at `end`, or less than `length` microseconds before it.
+///
+/// Unlike a range of their numbers, it is found without a division.
+#[derive(Clone, Copy)]
+pub(crate) struct Span {
+    bucket: BucketLength,
+    end: u64,
+    length: u64,
+}
+
+/// Where a bucket lies, as seen from a [`Span`].
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Place {
+    Before,
+    Inside,
+    After,
+}
+
+impl Span {
+    #[inline]
+    pub(super) fn contains(&self, number: BucketNumber) -> bool {
+        self.bucket.age(number, self.end).cast_unsigned() < self.length
+    }
+
+    /// Whether bucket `number` comes before these, is one of them, or comes after them.
+    #[inline]
+    pub(super) fn place_of(&self, number: BucketNumber) -> Place {
+        match self.bucket.age(number, self.end) {
+            age if age >= self.length.cast_signed() => Place::Before,
+            0.. => Place::Inside,
+            _ => Place::After,
+        }
     }
 }

@@ -3,6 +3,7 @@
 //! Both keep their generation in the low 16 bits, where no carry from an add can reach it.
 
 use super::BucketNumber;
+use crate::atomic::IS_EMULATED;
 
 const GENERATION_BITS: u32 = 16;
 
@@ -37,7 +38,34 @@ impl Header {
 
     /// The header that resets the cell and gives it to bucket `number`.
     pub(super) fn reset_to(self, number: BucketNumber) -> Self {
-        Self((number << GENERATION_BITS) + u64::from(self.generation().next().0))
+        Self((number << GENERATION_BITS) | u64::from(self.generation().next().0))
+    }
+}
+
+/// How a count rises: `is_floor:1 | unused:16 | amount:47`. One word, as it is then passed in registers.
+#[derive(Clone, Copy)]
+pub(super) struct Rise(u64);
+
+impl Rise {
+    const FLOOR: u64 = 1 << 63;
+
+    #[inline]
+    pub(super) fn by(amount: u64) -> Self {
+        Self(amount.min(MAX_COUNT))
+    }
+
+    /// To `floor`, if the count is lower.
+    #[inline]
+    pub(super) fn to(floor: u64) -> Self {
+        Self(floor.min(MAX_COUNT) | Self::FLOOR)
+    }
+
+    #[inline]
+    pub(super) fn applied_to(self, count: u64) -> u64 {
+        match self.0 & Self::FLOOR {
+            0 => count.wrapping_add(self.0).min(MAX_COUNT),
+            _ => (count | Self::FLOOR).max(self.0) & !Self::FLOOR,
+        }
     }
 }
 
@@ -50,8 +78,10 @@ impl Counter {
     /// mid-add at once, to use up the headroom above [`MAX_COUNT`].
     pub(super) const MAX_BLIND_ADD: u64 = 1 << 24;
 
-    pub(super) fn new(count: u64, generation: Generation) -> Self {
-        Self(Self::increment(count.min(MAX_COUNT)) + u64::from(generation.0))
+    /// `count`, which is at most [`MAX_COUNT`], in the bucket of `header`.
+    #[inline]
+    pub(super) fn new(count: u64, header: Header) -> Self {
+        Self(Self::increment(count) | u64::from(header.generation().0))
     }
 
     /// What to add to the word to raise its count by `amount`.
@@ -67,7 +97,8 @@ impl Counter {
 
     #[inline]
     pub(super) fn is_saturated(self) -> bool {
-        self.0 >> GENERATION_BITS > MAX_COUNT
+        // Only an add that does not look first can take it there, and a small chip makes none.
+        !IS_EMULATED && self.0 >> GENERATION_BITS > MAX_COUNT
     }
 
     /// Whether the cell was reset after this counter was last brought up to date.
@@ -80,7 +111,11 @@ impl Counter {
     #[inline]
     pub(super) fn count_in(self, header: Header) -> u64 {
         if self.generation() == header.generation() {
-            (self.0 >> GENERATION_BITS).min(MAX_COUNT)
+            if self.is_saturated() {
+                MAX_COUNT
+            } else {
+                self.0 >> GENERATION_BITS
+            }
         } else {
             0
         }

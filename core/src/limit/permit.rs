@@ -33,16 +33,19 @@ impl<'a, C: Check> Permit<'a, C> {
     }
 
     /// Reports that the work succeeded at `now`.
+    #[inline]
     pub fn succeed(mut self, now: Instant) {
         self.end(Outcome::Finished(Exit::success(self.call.arrival(), now)));
     }
 
     /// Reports that the work failed at `now`.
+    #[inline]
     pub fn fail(mut self, now: Instant) {
         self.end(Outcome::Finished(Exit::failure(self.call.arrival(), now)));
     }
 
     /// Reports that the work failed at `now`, as its backend [turned it away](Exit::bounced).
+    #[inline]
     pub fn bounce(mut self, now: Instant) {
         self.end(Outcome::Finished(
             Exit::failure(self.call.arrival(), now).bounced(),
@@ -50,11 +53,12 @@ impl<'a, C: Check> Permit<'a, C> {
     }
 
     /// Gives back everything that it took, rate quota included, as the work was never started.
+    #[inline]
     pub fn cancel(mut self) {
         self.end(Outcome::Cancelled);
     }
 
-    #[inline]
+    #[inline(always)]
     fn end(&mut self, outcome: Outcome) {
         if let Some(hold) = self.hold.take() {
             self.check.release(hold, &self.call, outcome);
@@ -63,7 +67,7 @@ impl<'a, C: Check> Permit<'a, C> {
 }
 
 impl<C: Check> Drop for Permit<'_, C> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         self.end(Outcome::Abandoned(None));
     }

@@ -81,7 +81,7 @@ impl<const N: usize> Percentiles<N> {
         let window = ring.window(now);
         // A bin at a time, so that the result is the only copy on the stack.
         let mut distribution = Distribution {
-            start: ring.bucket.start_of(*window.start()),
+            start: ring.bucket.start_of(*ring.numbers(now).start()),
             counts: [0; BINS],
         };
         #[expect(

@@ -31,9 +31,11 @@ impl Progress {
     #[inline]
     pub(super) fn new(wait: Wait, stage: Stage, since: Instant) -> Self {
         let borrowed = u64::from(wait.is_borrowed()) * Self::BORROWED;
+        // The mask changes nothing. It lets the compiler see the stage, and drop the code for others.
+        let since = since.as_micros() & Instant::MAX.as_micros();
         Self {
             wait: wait.duration(),
-            word: borrowed | (stage as u64) << Self::STAGE_SHIFT | since.as_micros(),
+            word: borrowed | (stage as u64) << Self::STAGE_SHIFT | since,
         }
     }
 

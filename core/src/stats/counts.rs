@@ -1,7 +1,8 @@
 //! The plain values that readings return.
 
 use crate::{
-    leap::MAX_COUNT,
+    arithmetic::divide,
+    leap::{MAX_COUNT, zeros},
     time::{Duration, Instant},
 };
 
@@ -32,7 +33,7 @@ pub(super) const SPEED: usize = 6;
 
 #[inline]
 pub(super) fn speed_of(response_time: Duration) -> u64 {
-    MAX_COUNT.saturating_sub(response_time.as_micros()).max(1)
+    MAX_COUNT - response_time.as_micros().min(MAX_COUNT - 1)
 }
 
 /// Totals of each [`Metric`] over some span of time.
@@ -52,10 +53,8 @@ impl Counts {
 
     /// Response time divided by successes, rounded down; `None` if there were none.
     pub fn average_response_time(&self) -> Option<Duration> {
-        let total = self.get(Metric::ResponseTime);
-        total
-            .checked_div(self.get(Metric::Success))
-            .map(Duration::from_micros)
+        let (total, calls) = (self.get(Metric::ResponseTime), self.get(Metric::Success));
+        (calls > 0).then(|| Duration::from_micros(divide(total, calls)))
     }
 
     /// The shortest response time; `None` if no call finished.
@@ -67,16 +66,25 @@ impl Counts {
     /// The counts of both together.
     #[must_use]
     pub fn merge(mut self, other: Self) -> Self {
-        let speed = self.0[SPEED].max(other.0[SPEED]);
-        for (sum, count) in self.0.iter_mut().zip(other.0) {
-            *sum = sum.saturating_add(count);
-        }
-        self.0[SPEED] = speed;
+        self.absorb(&other.0, u64::saturating_add);
         self
     }
 
+    #[inline]
     pub(super) fn passes(count: u64) -> Self {
-        Self([count, 0, 0, 0, 0, 0, 0])
+        let mut row: Row = zeros();
+        row[Metric::Pass as usize] = count;
+        Self(row)
+    }
+
+    #[inline]
+    pub(super) fn absorb(&mut self, other: &Row, plus: impl Fn(u64, u64) -> u64) {
+        for (column, (sum, &count)) in self.0.iter_mut().zip(other).enumerate() {
+            *sum = match column {
+                SPEED => count.max(*sum),
+                _ => plus(*sum, count),
+            };
+        }
     }
 }
 
@@ -169,12 +177,32 @@ impl Snapshot {
     pub fn waiting(&self) -> u64 {
         self.waiting
     }
+
+    /// Adds the reading of another node of the same shape.
+    #[inline]
+    pub(super) fn absorb(&mut self, other: &Self) {
+        self.counts = self.counts.merge(other.counts);
+        self.length = other.length;
+        self.in_flight = self.in_flight.saturating_add(other.in_flight);
+        self.queued = self.queued.saturating_add(other.queued);
+        self.waiting = self.waiting.saturating_add(other.waiting);
+    }
 }
 
+/// `count` × 1,000,000 / `span` in microseconds. It goes by two steps of a thousand, as one of a
+/// million would need a 128-bit division. `span` must be at most 142 years, as any window is.
 pub(super) fn per_second(count: u64, span: Duration) -> u64 {
-    let scaled = u128::from(count) * u128::from(Duration::SECOND.as_micros());
-    let rate = scaled.checked_div(span.as_micros().into()).unwrap_or(0);
-    rate.try_into().unwrap_or(u64::MAX)
+    let (span, mut rate, mut rest) = (span.as_micros(), 0_u64, count);
+    if span == 0 {
+        return 0;
+    }
+    for scale in [1, 1_000, 1_000] {
+        let scaled = rest.wrapping_mul(scale);
+        let whole = divide(scaled, span);
+        rest = scaled.wrapping_sub(whole.wrapping_mul(span));
+        rate = rate.saturating_mul(scale).saturating_add(whole);
+    }
+    rate
 }
 
 /// One bucket of the minute window.
@@ -194,5 +222,22 @@ impl Second {
     /// What was recorded in it.
     pub fn counts(&self) -> Counts {
         self.counts
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rate_per_second_is_exact_at_any_size() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..100_000 {
+            let count = rng.u64(..) >> rng.u32(..64);
+            let span = (rng.u64(..=Instant::MAX.as_micros()) >> rng.u32(..52)).max(1);
+            let exact = u128::from(count) * 1_000_000 / u128::from(span);
+            let rate = per_second(count, Duration::from_micros(span));
+            assert_eq!(rate, exact.try_into().unwrap_or(u64::MAX));
+        }
     }
 }

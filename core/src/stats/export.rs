@@ -2,6 +2,7 @@
 
 use crate::{
     atomic::{AtomicU64, Relaxed},
+    leap::BucketLength,
     time::Instant,
 };
 
@@ -42,7 +43,7 @@ impl SecondCursor {
     /// that read the clock just before a second ended may record just after it: to export those
     /// too, pass a time a little in the past.
     pub fn claim(&self, now: Instant) -> impl Iterator<Item = Instant> + Clone + use<> {
-        let current = now.as_secs();
+        let current = BucketLength::SECOND.number_at(now);
         let first = self
             .next
             .fetch_update(Relaxed, Relaxed, |next| (next < current).then_some(current))

@@ -4,8 +4,8 @@ use core::fmt;
 
 use super::counts::{Counts, Metric, Row, SPEED, Snapshot, speed_of};
 use crate::{
-    atomic::{AtomicU32, AtomicU64, Relaxed},
-    leap::{BucketLength, BucketNumber, OwnedCell, Ring, Window, WindowError},
+    atomic::{AtomicU32, AtomicU64, IS_EMULATED, Relaxed},
+    leap::{BucketLength, OwnedCell, Place, Ring, Window, WindowError},
     persist::{Kind, State, by_parts},
     time::{Duration, Instant},
 };
@@ -41,8 +41,9 @@ pub struct Node<const BUCKETS: usize = 2, const SECONDS: usize = 60> {
 /// The part of a node whose size does not depend on its shape.
 #[derive(Debug)]
 struct Shared {
-    /// `None` for a window of a second, so that such a node is all zeros and costs no flash.
-    bucket: Option<BucketLength>,
+    /// How the length of a bucket differs from that in a window of a second, so that a default node
+    /// is all zeros and costs no flash.
+    bucket_difference: u64,
     second_hint: AtomicU32,
     borrowed_hint: AtomicU32,
     minute_hint: AtomicU32,
@@ -54,6 +55,11 @@ struct Shared {
 }
 
 impl<const BUCKETS: usize, const SECONDS: usize> Node<BUCKETS, SECONDS> {
+    const USUAL_BUCKET: BucketLength = match Window::try_new(Duration::SECOND, BUCKETS) {
+        Ok(window) => window.bucket(),
+        Err(_) => BucketLength::SECOND,
+    };
+
     const_fn! {
         /// An empty node. It does not compile unless a second divides evenly into `BUCKETS`.
         pub const fn new() -> Self {
@@ -86,10 +92,7 @@ impl<const BUCKETS: usize, const SECONDS: usize> Node<BUCKETS, SECONDS> {
         const fn shaped(window: Window) -> Self {
             Self {
                 shared: Shared {
-                    bucket: match window.length().as_micros() {
-                        1_000_000 => None,
-                        _ => Some(window.bucket()),
-                    },
+                    bucket_difference: window.bucket().difference(Self::USUAL_BUCKET),
                     second_hint: AtomicU32::new(0),
                     borrowed_hint: AtomicU32::new(0),
                     minute_hint: AtomicU32::new(0),
@@ -107,15 +110,8 @@ impl<const BUCKETS: usize, const SECONDS: usize> Node<BUCKETS, SECONDS> {
     /// This node, without its shape in its type.
     #[inline]
     pub fn view(&self) -> NodeView<'_> {
-        // Used only if a second does divide evenly.
-        let usual = const {
-            match Window::try_new(Duration::SECOND, BUCKETS) {
-                Ok(window) => window.bucket(),
-                Err(_) => BucketLength::SECOND,
-            }
-        };
         NodeView {
-            bucket: self.shared.bucket.unwrap_or(usual),
+            bucket: Self::USUAL_BUCKET.differing(self.shared.bucket_difference),
             shared: &self.shared,
             second: &self.second,
             borrowed: self.borrowed.as_flattened(),
@@ -267,34 +263,27 @@ impl<'a> NodeView<'a> {
         (1..=self.second.len() as u64).contains(&ahead)
     }
 
-    /// Adds this node's second window and gauges to `snapshot`.
-    pub(super) fn read_into(self, snapshot: &mut Snapshot, now: Instant) {
-        let window = self.second().window(now);
-        let future = window.end().wrapping_add(1)..=BucketNumber::MAX;
-        let [borrowed] = self.borrowed().sums(window.clone());
-        let [booked] = self.borrowed().sums(future);
-
-        let counts = snapshot.counts.merge(Counts::passes(borrowed));
-        snapshot.counts = self
-            .second()
-            .counts_in(window)
-            .map(Counts)
-            .fold(counts, Counts::merge);
-        snapshot.length = self.bucket.times(self.second.len() as u64);
-        let add = |sum: &mut u64, part: u64| *sum = sum.saturating_add(part);
-        add(
-            &mut snapshot.in_flight,
-            self.shared.in_flight.load(Relaxed).into(),
-        );
-        add(
-            &mut snapshot.queued,
-            self.shared.queued.load(Relaxed).into(),
-        );
-        add(
-            &mut snapshot.waiting,
-            self.shared.waiting_unbooked.load(Relaxed),
-        );
-        add(&mut snapshot.waiting, booked);
+    /// This node's second window and gauges.
+    #[inline]
+    pub(super) fn snapshot(self, now: Instant) -> Snapshot {
+        let (window, loans) = (self.second().window(now), self.borrowed());
+        let (mut passes, mut booked) = (0, 0);
+        loans.for_each_placed(&window, |place, &[weight]| match place {
+            Place::Before => {}
+            Place::Inside => passes = loans.plus(passes, weight),
+            Place::After => booked = loans.plus(booked, weight),
+        });
+        let mut counts = Counts::passes(passes);
+        let plus = |sum, count| self.second().plus(sum, count);
+        self.second()
+            .for_each(&window, |row| counts.absorb(row, plus));
+        Snapshot {
+            counts,
+            length: self.bucket.times(self.second.len() as u64),
+            in_flight: self.shared.in_flight.load(Relaxed).into(),
+            queued: self.shared.queued.load(Relaxed).into(),
+            waiting: booked.wrapping_add(self.shared.waiting_unbooked.load(Relaxed)),
+        }
     }
 }
 
@@ -305,7 +294,8 @@ fn record_outcome(ring: Ring<'_, Row>, weight: u32, elapsed: Duration, failed: b
     };
     bucket.raise(SPEED, speed_of(elapsed));
     bucket.add(Metric::Success as usize, weight.into());
-    if elapsed > Duration::ZERO {
+    // A small chip writes nothing for an add of zero anyway.
+    if IS_EMULATED || elapsed > Duration::ZERO {
         bucket.add(Metric::ResponseTime as usize, elapsed.as_micros());
     }
     if failed {

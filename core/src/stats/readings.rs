@@ -34,7 +34,7 @@ pub trait Statistics {
     /// The second window that ends at `now`, and the gauges.
     fn snapshot(&self, now: Instant) -> Snapshot {
         let mut snapshot = Snapshot::default();
-        self.for_each_node(&mut |node| node.read_into(&mut snapshot, now));
+        self.for_each_node(&mut |node| snapshot.absorb(&node.snapshot(now)));
         snapshot
     }
 
@@ -42,8 +42,10 @@ pub trait Statistics {
     fn minute(&self, now: Instant) -> Counts {
         let mut total = Counts::default();
         self.for_each_node(&mut |node| {
-            let buckets = node.minute().counts_in(node.minute().window(now));
-            total = buckets.map(Counts).fold(total, Counts::merge);
+            let ring = node.minute();
+            ring.for_each(&ring.window(now), |counts| {
+                total.absorb(counts, u64::saturating_add)
+            });
         });
         total
     }
@@ -62,7 +64,7 @@ pub trait Statistics {
     /// Each second of the minute window that ends at `now`, oldest first, empty ones included.
     fn history(&self, now: Instant) -> impl Iterator<Item = Second> {
         let mut numbers = None;
-        self.for_each_node(&mut |node| numbers = Some(node.minute().window(now)));
+        self.for_each_node(&mut |node| numbers = Some(node.minute().numbers(now)));
         numbers
             .into_iter()
             .flatten()
@@ -73,7 +75,7 @@ pub trait Statistics {
     fn peak_success_rate(&self, now: Instant) -> u64 {
         let mut shape = None;
         self.for_each_node(&mut |node| {
-            shape = Some((node.second().bucket, node.second().window(now)));
+            shape = Some((node.second().bucket, node.second().numbers(now)));
         });
         let Some((bucket, window)) = shape else {
             return 0;
@@ -101,6 +103,11 @@ impl<const BUCKETS: usize, const SECONDS: usize> Statistics for Node<BUCKETS, SE
     fn for_each_node(&self, visit: &mut impl FnMut(NodeView<'_>)) {
         visit(self.view());
     }
+
+    #[inline]
+    fn snapshot(&self, now: Instant) -> Snapshot {
+        self.view().snapshot(now)
+    }
 }
 
 impl<S: Statistics> Statistics for [S] {
@@ -118,5 +125,10 @@ impl<S: Statistics, const N: usize> Statistics for [S; N] {
 impl<S: Statistics + ?Sized> Statistics for &S {
     fn for_each_node(&self, visit: &mut impl FnMut(NodeView<'_>)) {
         S::for_each_node(self, visit);
+    }
+
+    #[inline]
+    fn snapshot(&self, now: Instant) -> Snapshot {
+        S::snapshot(self, now)
     }
 }

@@ -14,7 +14,7 @@ use super::{
 use crate::{
     atomic::{Acquire, AtomicU64, Relaxed, Release, SeqCst, fence},
     leap::Ring,
-    limit::{Call, Exit, Outcome, Reason, Refusal, Retry, Wait},
+    limit::{Call, Outcome, Reason, Refusal, Retry, Wait},
     time::{Duration, Instant},
 };
 
@@ -33,12 +33,13 @@ pub(super) struct Circuit<'a, O> {
 
 /// What the end of a call tells a breaker.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Sign {
+pub(super) enum Sign {
     Good,
+    Bad,
     /// It was not slow, though nobody has said that it succeeded.
     Timely,
-    Bad,
     Hung,
+    Nothing,
 }
 
 impl<O: BreakerObserver> Circuit<'_, O> {
@@ -54,23 +55,16 @@ impl<O: BreakerObserver> Circuit<'_, O> {
             judge(word, call.arrival())?;
             let admitted = match word.state() {
                 Closed => Some(word),
-                Open | HalfOpen => {
-                    self.change(word, HalfOpen, call.arrival() + self.policy.probe_timeout())
-                }
+                Open | HalfOpen => self.change(
+                    word,
+                    HalfOpen,
+                    later(call.arrival(), self.policy.probe_timeout()),
+                ),
             };
             if let Some(word) = admitted {
                 let answers = self.streak().answers();
                 return Ok((BreakerHold { word, answers }, Wait::NONE));
             }
-        }
-    }
-
-    pub(super) fn release(&self, hold: BreakerHold, outcome: Outcome) {
-        let sign = self.sign(&hold, outcome);
-        if hold.word.state() == HalfOpen {
-            self.end_probe(hold.word, sign);
-        } else if let Some((sign, exit)) = sign {
-            self.count(hold.word, sign, exit);
         }
     }
 
@@ -80,6 +74,7 @@ impl<O: BreakerObserver> Circuit<'_, O> {
     }
 
     /// Moves on from `from` and returns the new word, unless another caller has moved on first.
+    #[inline(always)]
     pub(super) fn change(&self, from: Word, state: BreakerState, time: Instant) -> Option<Word> {
         let to = from.then(state, time);
         self.state
@@ -91,19 +86,18 @@ impl<O: BreakerObserver> Circuit<'_, O> {
         Some(to)
     }
 
-    fn open(&self, from: Word, now: Instant) {
-        self.change(from, Open, now + self.policy.open_time());
-    }
-
     #[inline]
     pub(super) fn streak(&self) -> Streak {
         Streak(self.streak.load(Relaxed))
     }
 
-    /// What `outcome` tells, if anything.
-    fn sign(&self, hold: &BreakerHold, outcome: Outcome) -> Option<(Sign, Exit)> {
+    /// What `outcome` tells, and the call's end and response time.
+    ///
+    /// It is inlined so that firmware has no code for outcomes that it never reports.
+    #[inline(always)]
+    pub(super) fn sign(&self, hold: &BreakerHold, outcome: Outcome) -> (Sign, Instant, Duration) {
         let (Outcome::Finished(exit) | Outcome::Abandoned(Some(exit))) = outcome else {
-            return None;
+            return (Sign::Nothing, Instant::ZERO, Duration::ZERO);
         };
         let has_hung = || {
             let (waited, window) = (exit.response_time(), self.policy.window().length());
@@ -112,64 +106,77 @@ impl<O: BreakerObserver> Circuit<'_, O> {
         let sign = match (self.policy.is_bad(exit), outcome) {
             (Some(true), _) => Sign::Bad,
             (None, Outcome::Abandoned(_)) if has_hung() => Sign::Hung,
-            (None, _) | (_, Outcome::Abandoned(_)) => return None,
+            (None, _) | (_, Outcome::Abandoned(_)) => Sign::Nothing,
             _ if exit.is_success() || exit.is_failure() => Sign::Good,
             _ => Sign::Timely,
         };
-        Some((sign, exit))
+        (sign, exit.time(), exit.response_time())
     }
 
-    fn extend_streak(&self, sign: Sign, exit: Exit) {
-        let next = |word| match sign {
-            Sign::Good | Sign::Timely => Some(Streak(word).after_good(exit.response_time()).0),
-            Sign::Bad | Sign::Hung => Some(Streak(word).after_bad().0),
+    /// Ends a call that was admitted under the word `admitted`.
+    ///
+    /// A probe that has been replaced can only close the breaker, as its other steps are each a CAS
+    /// from the word that it installed.
+    #[inline(always)]
+    pub(super) fn end(&self, admitted: Word, sign: Sign, now: Instant, took: Duration) {
+        let failing = match (admitted.state(), sign) {
+            (HalfOpen, Sign::Bad | Sign::Hung) => Some(admitted),
+            (HalfOpen, Sign::Good) => return self.close(admitted, now, took),
+            (HalfOpen, Sign::Timely | Sign::Nothing) => {
+                self.change(admitted, HalfOpen, Instant::ZERO);
+                return;
+            }
+            (_, Sign::Nothing) => None,
+            _ => self.count(admitted, sign, now, took),
         };
-        if self.policy.has_streak() {
-            let _ = self.streak.fetch_update(Relaxed, Relaxed, next);
+        if let Some(word) = failing {
+            self.change(word, Open, later(now, self.policy.open_time()));
         }
     }
 
-    /// Counts a call that was admitted under the word `admitted`.
-    fn count(&self, admitted: Word, sign: Sign, exit: Exit) {
+    #[inline(always)]
+    fn extend_streak(&self, sign: Sign, took: Duration) {
+        if self.policy.has_streak() {
+            Streak::extend(self.streak, matches!(sign, Sign::Bad | Sign::Hung), took);
+        }
+    }
+
+    /// Counts a call that was admitted under the word `admitted`. If the breaker must now open,
+    /// returns the word to open it from.
+    #[inline(always)]
+    fn count(&self, admitted: Word, sign: Sign, now: Instant, took: Duration) -> Option<Word> {
         let word = self.word();
         // A call from before it last opened tells of a fault that a probe has since found mended.
         let is_outdated = self.policy.has_streak() && !word.is_same_spell(admitted);
         if word.state() != Closed || is_outdated {
-            return;
+            return None;
         }
         let counts = self.counts;
         // A hung call is only in the streak, so that one good call clears the suspicion.
         if sign != Sign::Hung {
-            counts.add((sign == Sign::Bad).into(), 1, exit.time());
+            counts.add((sign == Sign::Bad).into(), 1, now);
         }
-        self.extend_streak(sign, exit);
+        self.extend_streak(sign, took);
         // Pairs with itself: of two calls that end together, at least one sees both results.
         fence(SeqCst);
-        let [good, bad] = counts.sums(counts.window(exit.time()));
-        if self.policy.trips(good, bad.max(self.streak().bad())) {
-            self.open(word, exit.time());
-        }
+        let (mut good, mut bad) = (0, 0);
+        counts.for_each(&counts.window(now), |&[more_good, more_bad]| {
+            (good, bad) = (counts.plus(good, more_good), counts.plus(bad, more_bad));
+        });
+        let trips = self.policy.trips(good, bad.max(self.streak().bad()));
+        trips.then_some(word)
     }
 
-    /// A probe that has been replaced can only close the breaker, as its other steps are each a CAS
-    /// from the word that it installed.
-    fn end_probe(&self, probe: Word, sign: Option<(Sign, Exit)>) {
-        match sign {
-            Some((Sign::Bad | Sign::Hung, exit)) => self.open(probe, exit.time()),
-            Some((Sign::Good, exit)) => self.close(probe, exit),
-            Some((Sign::Timely, _)) | None => _ = self.change(probe, HalfOpen, Instant::ZERO),
-        }
-    }
-
-    fn close(&self, probe: Word, exit: Exit) {
+    #[inline(always)]
+    fn close(&self, probe: Word, now: Instant, took: Duration) {
         // A second try gets past a new probe. Any more could keep two good ones from finishing.
         for _ in 0..2 {
             let Some(own) = self.take_back(probe) else {
                 return;
             };
             self.counts.clear_while(|| self.word() == own);
-            self.extend_streak(Sign::Good, exit);
-            self.change(own, Closed, exit.time());
+            self.extend_streak(Sign::Good, took);
+            self.change(own, Closed, now);
         }
     }
 
@@ -181,7 +188,7 @@ impl<O: BreakerObserver> Circuit<'_, O> {
             if word == probe {
                 return Some(word);
             }
-            let own = self.change(word, HalfOpen, word.time() + Duration::from_micros(1));
+            let own = self.change(word, HalfOpen, later(word.time(), Duration::from_micros(1)));
             if own.is_some() {
                 return own;
             }
@@ -189,12 +196,20 @@ impl<O: BreakerObserver> Circuit<'_, O> {
     }
 }
 
+#[cfg_attr(target_has_atomic = "64", inline(always))]
+#[cfg_attr(not(target_has_atomic = "64"), inline(never))]
+fn later(time: Instant, delay: Duration) -> Instant {
+    time + delay
+}
+
 #[inline]
 fn judge(word: Word, now: Instant) -> Result<(), Refusal> {
+    if word.state() == Closed || now >= word.time() {
+        return Ok(());
+    }
     let retry = match word.state() {
-        Open if now < word.time() => Retry::After(word.time() - now),
-        HalfOpen if now < word.time() => Retry::Unknown,
-        Closed | Open | HalfOpen => return Ok(()),
+        Open => Retry::After(word.time() - now),
+        _ => Retry::Unknown,
     };
     Err(Refusal::new(Reason::Breaker, retry))
 }

@@ -85,7 +85,8 @@ impl<O: BreakerObserver> Detached for Watched<'_, O> {
 
     fn release(&self, words: &[Word], hold: BreakerHold, _: &Call, outcome: Outcome) {
         self.with(words, Instant::MAX, |circuit| {
-            circuit.release(hold, outcome);
+            let (sign, now, took) = circuit.sign(&hold, outcome);
+            circuit.end(hold.word, sign, now, took);
         });
     }
 

@@ -12,14 +12,14 @@ pub use policy::{BreakerPolicy, Ratio, Trigger};
 pub use state::{BreakerObserver, BreakerState};
 
 use self::{
-    circuit::{Bucket, Circuit},
+    circuit::{Bucket, Circuit, Sign},
     state::Word,
 };
 use super::{Call, Check, Outcome, Permit, Refusal, Wait};
 use crate::{
     atomic::{AtomicU32, AtomicU64},
     leap::{Ring, WindowError, valid},
-    time::Instant,
+    time::{Duration, Instant},
 };
 
 /// Stops calls to something that is failing or slow, and probes until it has recovered.
@@ -142,10 +142,18 @@ impl<O: BreakerObserver, const CAPACITY: usize> Breaker<O, CAPACITY> {
         self.circuit().word().state()
     }
 
+    #[inline(never)]
+    fn end(&self, sign: Sign, admitted: Word, now: Instant, took: Duration) {
+        self.circuit().end(admitted, sign, now, took);
+    }
+
     #[inline(always)]
     fn circuit(&self) -> Circuit<'_, O> {
         let window = self.policy.window();
-        let buckets = self.buckets.get(..window.buckets()).unwrap_or(&[]);
+        let buckets = self
+            .buckets
+            .get(..window.buckets())
+            .unwrap_or(&self.buckets);
         Circuit {
             policy: &self.policy,
             state: &self.state,
@@ -169,7 +177,9 @@ impl<O: BreakerObserver, const CAPACITY: usize> Check for Breaker<O, CAPACITY> {
         self.circuit().acquire(call)
     }
 
+    #[inline(always)]
     fn release(&self, hold: BreakerHold, _: &Call, outcome: Outcome) {
-        self.circuit().release(hold, outcome);
+        let (sign, now, took) = self.circuit().sign(&hold, outcome);
+        self.end(sign, hold.word, now, took);
     }
 }

@@ -33,9 +33,12 @@ impl Ratio {
     }
 
     /// Nothing is above all, so that ratio counts as exceeded when it is reached.
-    fn is_exceeded(self, bad: u64, calls: u64) -> bool {
-        let share = u128::from(bad) * u128::from(Self::ALL.0);
-        share > u128::from(calls) * u128::from(self.0) || (bad > 0 && bad == calls)
+    fn is_exceeded(self, good: u64, bad: u64) -> bool {
+        let weighed = |calls: u64, parts: u32| u128::from(calls) * u128::from(parts);
+        match good {
+            0 => bad > 0,
+            _ => weighed(bad, Self::ALL.0.wrapping_sub(self.0)) > weighed(good, self.0),
+        }
     }
 }
 
@@ -183,12 +186,11 @@ impl BreakerPolicy {
     }
 
     pub(super) fn trips(&self, good: u64, bad: u64) -> bool {
-        let calls = good.saturating_add(bad);
-        calls >= self.min_calls.into()
+        good.saturating_add(bad) >= self.min_calls.into()
             && match self.trigger {
                 Trigger::ErrorCount(count) => bad > count.into(),
                 Trigger::ErrorRatio(ratio) | Trigger::SlowRatio(ratio, _) => {
-                    ratio.is_exceeded(bad, calls)
+                    ratio.is_exceeded(good, bad)
                 }
             }
     }

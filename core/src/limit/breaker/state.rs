@@ -47,18 +47,21 @@ impl Word {
     const TIME_SHIFT: u32 = 12;
 
     /// The word that follows this one.
+    #[cfg_attr(not(target_has_atomic = "64"), inline(never))]
     pub(super) fn then(self, state: BreakerState, time: Instant) -> Self {
-        let changes = self.0 / Self::STATES + u64::from(state != self.state());
-        let serial = changes % Self::SERIALS * Self::STATES;
-        Self((time.as_micros() << Self::TIME_SHIFT) + serial + state as u64)
+        let spell = match self.0 % Self::STATES == state as u64 {
+            true => self.0,
+            false => (self.0 | (Self::STATES - 1)).wrapping_add(1 + state as u64),
+        };
+        Self(time.as_micros() << Self::TIME_SHIFT | (spell % (Self::SERIALS * Self::STATES)))
     }
 
     #[inline]
     pub(super) fn state(self) -> BreakerState {
-        match self.0 % Self::STATES {
-            0 => BreakerState::Closed,
-            1 => BreakerState::Open,
-            _ => BreakerState::HalfOpen,
+        match (self.0 & 2 != 0, self.0 & 1 != 0) {
+            (true, _) => BreakerState::HalfOpen,
+            (_, true) => BreakerState::Open,
+            _ => BreakerState::Closed,
         }
     }
 

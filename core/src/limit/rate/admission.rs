@@ -7,7 +7,7 @@ use super::{
     word::{Tally, Ticks},
 };
 use crate::{
-    atomic::{AtomicU64, back_off},
+    atomic::{AtomicU64, IS_EMULATED, back_off},
     limit::{Call, Notice, Outcome, Reason, Refusal, Retry, Wait},
     time::{Duration, Instant},
 };
@@ -56,6 +56,18 @@ fn refusal(wait: Duration) -> Refusal {
     Refusal::new(Reason::Rate, retry)
 }
 
+/// What to do with a call.
+enum Plan {
+    /// Look again, as the ledger has moved on while it was read.
+    Stale,
+    /// Refuse it, to retry after this long. [`Duration::MAX`] is never.
+    Refuse(Duration),
+    /// Admit it with nothing to book: it has no weight, and would fit only later.
+    Pass,
+    /// Book this, and have it wait so long.
+    Book(Booking, Duration),
+}
+
 impl View<'_> {
     /// `weight` at `now`, without a wait. A late call counts as of the head, if that has begun.
     #[cfg_attr(target_has_atomic = "64", inline(always))]
@@ -75,51 +87,56 @@ impl View<'_> {
         }
     }
 
-    /// The decision, which writes nothing: what to book and the wait, or else when to retry. There is
-    /// nothing to book for a call without weight that fits only later.
+    /// The decision, which writes nothing.
     #[inline]
-    fn plan(&self, limit: u32, call: &Call) -> Result<Option<(Booking, Duration)>, Duration> {
+    fn plan(&self, limit: u32, call: &Call) -> Plan {
         let (grid, head) = (self.ledger.grid, self.head);
-        let room = limit.checked_sub(call.weight());
-        let room = room.ok_or(Duration::MAX)?;
+        let Some(room) = limit.checked_sub(call.weight()) else {
+            return Plan::Refuse(Duration::MAX);
+        };
         let mut booking = self.booking(call.weight(), limit, call.arrival());
         booking.length = grid.length_for(call);
 
         let overdraft = self.overdraft(limit);
-        let mut due = match overdraft {
-            Some((start, rest)) if rest <= room => start,
-            Some((start, _)) => start.wrapping_add(booking.length),
+        let last_window = self.last_window(overdraft);
+        let mut due = match last_window {
+            Some(start) if overdraft.rest <= room => start,
+            Some(start) => start.wrapping_add(booking.length),
             None => self.tick_with_room(room, booking.length),
         };
+        if !self.is_current() {
+            return Plan::Stale;
+        }
         if head.is_borrowed() {
             due = due.max(head.last());
         }
         if due <= booking.present {
-            return Ok(Some((booking, Duration::ZERO)));
+            return Plan::Book(booking, Duration::ZERO);
         }
         let time = grid.time_of(self.cursor, due.min(grid.farthest()));
         let wait = Duration::from_micros(time.saturating_sub(call.arrival().as_micros()));
         // Nobody borrows past an overdraft, as the tally after one can only start at the present.
         let may_borrow = call.is_prioritized()
-            && overdraft.is_none()
+            && last_window.is_none()
             && wait < grid.max_wait
             && wait <= call.max_wait().min(Instant::MAX - call.arrival());
         if call.weight() == 0 {
-            Ok(None)
+            Plan::Pass
         } else if may_borrow {
             (booking.tick, booking.present, booking.is_borrowed) = (due, due, true);
-            Ok(Some((booking, wait)))
+            Plan::Book(booking, wait)
         } else {
-            Err(wait)
+            Plan::Refuse(wait)
         }
     }
 
     /// The most weight that fits at `tick`.
     pub(super) fn available(&self, limit: u32, tick: Ticks) -> u32 {
-        limit.saturating_sub(match self.overdraft(limit) {
+        let overdraft = self.overdraft(limit);
+        limit.saturating_sub(match self.last_window(overdraft) {
             _ if self.head.is_borrowed() && tick < self.head.last() => limit,
-            Some((start, _)) if tick < start => limit,
-            Some(_) => self.debt_at(tick, limit),
+            Some(start) if tick < start => limit,
+            Some(_) => self.debt_at(tick, overdraft),
             None => self.used(tick),
         })
     }
@@ -188,18 +205,24 @@ fn acquire_in_full(
         call.arrival(),
     );
     loop {
-        let view = ledger.open(start, limit);
+        let Some(view) = ledger.open(start, limit) else {
+            continue;
+        };
         match view.plan(limit, call) {
-            _ if !view.is_current() => {}
-            Err(wait) => return Answer::refused(wait),
-            Ok(None) => return Answer::admitted(view.hold(), Duration::ZERO),
-            Ok(Some((booking, wait))) => {
+            Plan::Stale => {}
+            Plan::Refuse(wait) => return Answer::refused(wait),
+            Plan::Pass => return Answer::admitted(view.hold(), Duration::ZERO),
+            Plan::Book(booking, wait) => {
                 if let Some(hold) = view.book(&booking) {
                     return Answer::admitted(hold, wait);
                 }
                 // If it has let the head lapse, the next starts when the call does.
                 if booking.is_after(view.head.last()) {
-                    start = call.arrival() + wait;
+                    start = if booking.is_borrowed {
+                        call.arrival() + wait
+                    } else {
+                        call.arrival()
+                    };
                 }
             }
         }
@@ -214,7 +237,7 @@ impl Ledger<'_> {
     fn if_usual<R>(self, shortcut: impl FnOnce(View<'_>) -> Option<R>) -> Option<R> {
         // A copy, which the compiler knows that no atomic operation changes.
         let grid = &self.grid.with_tallies(TALLIES);
-        let is_usual = cfg!(target_has_atomic = "64") && !grid.has_buckets();
+        let is_usual = !IS_EMULATED && !grid.has_buckets();
         let words = self.words.first_chunk::<TALLIES>().filter(|_| is_usual)?;
         shortcut(
             Ledger {
@@ -238,7 +261,13 @@ impl Ledger<'_> {
 
     #[inline(never)]
     fn peek_in_full(self, limit: u32, call: &Call) -> Result<(), Refusal> {
-        self.read(|view| view.plan(limit, call).map(drop).map_err(refusal))
+        loop {
+            match self.view().plan(limit, call) {
+                Plan::Stale => {}
+                Plan::Refuse(wait) => return Err(refusal(wait)),
+                Plan::Pass | Plan::Book(..) => return Ok(()),
+            }
+        }
     }
 
     #[inline(always)]

@@ -10,20 +10,28 @@ use super::{
 };
 use crate::time::Instant;
 
+/// How a head that owes more than the limit is repaid. All zeros is a head that does not.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Overdraft {
+    /// How many windows it fills before its last.
+    windows: Ticks,
+    /// The weight in its last window.
+    pub(super) rest: u32,
+}
+
 impl View<'_> {
-    /// If the head takes up several windows: the tick at which the last one starts, and its weight.
-    #[inline]
-    pub(super) fn overdraft(&self, limit: u32) -> Option<(Ticks, u32)> {
+    #[cfg_attr(target_has_atomic = "64", inline)]
+    #[cfg_attr(not(target_has_atomic = "64"), inline(never))]
+    pub(super) fn overdraft(&self, limit: u32) -> Overdraft {
         let is_overdraft = self.head.owes() && self.head.weight() > limit;
-        let (windows, rest) = is_overdraft.then(|| self.whole_windows(limit))??;
-        let delay = windows.wrapping_mul(self.ledger.grid.length());
-        Some((self.head.last().wrapping_add(delay), rest))
+        is_overdraft
+            .then(|| self.spread(limit))
+            .flatten()
+            .unwrap_or_default()
     }
 
-    /// How many windows the head fills before its last, if any, and the weight of that.
     #[cold]
-    #[inline(never)]
-    fn whole_windows(&self, mut limit: u32) -> Option<(Ticks, u32)> {
+    fn spread(&self, mut limit: u32) -> Option<Overdraft> {
         let (grid, weight) = (self.ledger.grid, self.head.weight());
         // Calls that a higher limit has admitted are no debt, so that limit repays the head.
         if grid.slope_for(limit) > self.slope {
@@ -33,27 +41,40 @@ impl View<'_> {
             .wrapping_sub(1)
             .checked_div(limit)
             .filter(|&it| it > 0)?;
-        let rest = weight.wrapping_sub(windows.wrapping_mul(limit));
-        // Half a million windows are as good as for ever, and their ticks cannot overflow.
-        Some((windows.min(1 << 19) as Ticks, rest))
+        Some(Overdraft {
+            // Half a million windows are as good as for ever, and their ticks cannot overflow.
+            windows: windows.min(1 << 19) as Ticks,
+            rest: weight.wrapping_sub(windows.wrapping_mul(limit)),
+        })
+    }
+
+    /// The tick at which the last window of `overdraft` starts, if there is one.
+    #[inline]
+    pub(super) fn last_window(&self, overdraft: Overdraft) -> Option<Ticks> {
+        let delay = overdraft.windows.wrapping_mul(self.ledger.grid.length());
+        (overdraft.windows > 0).then(|| self.head.last().wrapping_add(delay))
     }
 
     /// The head once `booking` has found it gone, with what the next must take over of a debt.
     pub(super) fn lapsed(&self, booking: &Booking) -> Tally {
-        let lapsed = (self.head.with_stage(Stage::Lapsed))
-            .with_weight(self.debt_at(booking.present, booking.limit));
-        let owed = self.head.owes().then(|| self.whole_windows(booking.limit));
-        lapsed.with_windows(owed.flatten().map_or(0, |(windows, _)| windows))
+        let overdraft = self.overdraft(booking.limit);
+        (self.head.with_stage(Stage::Lapsed))
+            .with_weight(self.debt_at(booking.present, overdraft))
+            .with_windows(overdraft.windows)
     }
 
-    /// What is left of an overdraft at `tick`, when its last window has started.
+    /// What is left of `overdraft` at `tick`, when its last window has started.
     #[inline]
-    pub(super) fn debt_at(&self, tick: Ticks, limit: u32) -> u32 {
-        let is_left =
-            |&(start, _): &(Ticks, u32)| tick < start.wrapping_add(self.ledger.grid.length());
-        self.overdraft(limit)
-            .filter(is_left)
-            .map_or(0, |(_, rest)| rest)
+    pub(super) fn debt_at(&self, tick: Ticks, overdraft: Overdraft) -> u32 {
+        let stay = overdraft
+            .windows
+            .wrapping_add(1)
+            .wrapping_mul(self.ledger.grid.length());
+        if tick < self.head.last().wrapping_add(stay) {
+            overdraft.rest
+        } else {
+            0
+        }
     }
 
     /// One step towards counting `weight` past the limit. `true` once it is counted.
@@ -76,7 +97,9 @@ impl Ledger<'_> {
     #[inline(never)]
     pub(super) fn charge(self, mut weight: u32, limit: u32, now: Instant) {
         while weight > 0 {
-            let view = self.open(now, limit);
+            let Some(view) = self.open(now, limit) else {
+                continue;
+            };
             let mut booking = view.booking(0, limit, now);
             if view.head.is_borrowed() && booking.present < view.head.last() {
                 (booking.present, booking.is_borrowed) = (view.head.last(), true);
@@ -85,8 +108,9 @@ impl Ledger<'_> {
                 true => weight,
                 false => view.available(limit, booking.present),
             };
-            let is_owing =
-                (view.overdraft(limit)).is_some_and(|(start, _)| booking.present < start);
+            let is_owing = view
+                .last_window(view.overdraft(limit))
+                .is_some_and(|start| booking.present < start);
             if !view.is_current() {
                 continue;
             }

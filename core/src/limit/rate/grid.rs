@@ -33,6 +33,8 @@ pub(super) struct Grid {
     /// How many buckets the rate counts, or would if it had them.
     pub(super) buckets: u8,
     pub(super) tallies: u8,
+    /// By how many bits a tick is longer than 32.
+    excess_bits: u8,
 }
 
 /// How much longer a window is for a [remote](Call::remote) call.
@@ -72,6 +74,10 @@ const fn tick_for(length: u64) -> u64 {
     tick
 }
 
+const fn excess_bits(tick: u64) -> u8 {
+    u32::BITS.saturating_sub(tick.leading_zeros()) as u8
+}
+
 const fn divide_up(dividend: u64, divisor: u64) -> u64 {
     divide(dividend.wrapping_add(divisor).wrapping_sub(1), divisor)
 }
@@ -92,6 +98,7 @@ impl Grid {
             margin: 0,
             buckets: rate.counted_buckets() as u8,
             tallies: rate.tallies() as u8,
+            excess_bits: excess_bits(bucket),
         };
         if rate.has_buckets() {
             return buckets;
@@ -102,6 +109,7 @@ impl Grid {
             units_in_tick: divide(tick, UNIT),
             length: divide_up(length, tick) as u16,
             margin: divide_up(margin(length), tick) as u16,
+            excess_bits: excess_bits(tick),
             ..buckets
         }
     }
@@ -173,7 +181,7 @@ impl Grid {
     /// A tick that is past any that matters, and whose time does not overflow.
     #[inline]
     pub(super) fn farthest(&self) -> Ticks {
-        Ticks::MAX.wrapping_shr(u32::BITS.saturating_sub(self.tick.leading_zeros()))
+        Ticks::MAX.wrapping_shr(self.excess_bits.into())
     }
 
     /// The last tick that has come at `now`, and the one that a call at `now` counts at. Any time

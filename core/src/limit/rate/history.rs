@@ -55,7 +55,9 @@ impl Ledger<'_> {
     pub(super) fn assume(self, weight: u32, limit: u32, time: Instant, is_borrowed: bool) {
         let mut is_booked = weight == 0;
         while !is_booked {
-            let view = self.open(time, limit);
+            let Some(view) = self.open(time, limit) else {
+                continue;
+            };
             let booking = Booking {
                 is_borrowed,
                 ..view.booking(weight, limit, time)

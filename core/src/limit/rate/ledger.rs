@@ -78,7 +78,8 @@ impl<'a> Ledger<'a> {
             .unwrap_or(self.words)
     }
 
-    #[inline(always)]
+    #[cfg_attr(target_has_atomic = "64", inline(always))]
+    #[cfg_attr(not(target_has_atomic = "64"), inline(never))]
     pub(super) fn view(self) -> View<'a> {
         let cursor = Cursor(self.cursor.load(Acquire));
         let index = self.grid.index_of(cursor);
@@ -106,16 +107,16 @@ impl<'a> Ledger<'a> {
         }
     }
 
-    /// A view whose head is open. A head that cannot follow on from the last is anchored at `now`.
+    /// A view, if its head is open. If not, this opens the next one for the caller to try again. A head
+    /// that cannot follow on from the last is anchored at `now`.
     #[inline(always)]
-    pub(super) fn open(self, now: Instant, limit: u32) -> View<'a> {
-        loop {
-            let view = self.view();
-            if view.head.stage() == Stage::Open {
-                return view;
-            }
-            view.advance(now, self.grid.slope_for(limit));
+    pub(super) fn open(self, now: Instant, limit: u32) -> Option<View<'a>> {
+        let view = self.view();
+        if view.head.stage() == Stage::Open {
+            return Some(view);
         }
+        view.advance(now, self.grid.slope_for(limit));
+        None
     }
 
     /// Takes `weight` out of the tally that `hold` was counted in, if that is still in use.
@@ -195,10 +196,8 @@ impl View<'_> {
     #[inline(always)]
     pub(super) fn entries(&self) -> Entries<'_> {
         Entries {
-            tallies: self.ledger.tallies(),
-            head: Some(self.head),
-            index: self.index,
-            left: self.ledger.tallies().len(),
+            view: self,
+            age: 0,
             end: self.head.last(),
         }
     }
@@ -231,7 +230,7 @@ impl View<'_> {
     pub(super) fn oldest(&self) -> Ticks {
         let mut entries = self.entries();
         while let Some((_, end)) = entries.next() {
-            if entries.left == 0 {
+            if entries.age == self.ledger.tallies().len() {
                 return end;
             }
         }
@@ -327,10 +326,9 @@ impl View<'_> {
 
 /// See [`View::entries`].
 pub(super) struct Entries<'a> {
-    tallies: &'a [AtomicU64],
-    head: Option<Tally>,
-    index: usize,
-    left: usize,
+    view: &'a View<'a>,
+    /// How many tallies lie between the next one and the head, that included.
+    age: usize,
     end: Ticks,
 }
 
@@ -340,15 +338,14 @@ impl Iterator for Entries<'_> {
     #[cfg_attr(target_has_atomic = "64", inline(always))]
     #[cfg_attr(not(target_has_atomic = "64"), inline(never))]
     fn next(&mut self) -> Option<(Tally, Ticks)> {
-        self.left = self.left.checked_sub(1)?;
-        let tally = match self.head.take() {
-            Some(head) => Some(head).filter(|head| head.is_counted())?,
-            None => {
-                let before = self.index.checked_sub(1);
-                self.index = before.unwrap_or(self.tallies.len().wrapping_sub(1));
-                let tally = Tally(self.tallies.get(self.index)?.load(Acquire));
-                Some(tally).filter(|tally| tally.stage() == Stage::Sealed)?
-            }
+        let (view, age, tallies) = (self.view, self.age, self.view.ledger.tallies());
+        self.age = (age < tallies.len()).then(|| age.wrapping_add(1))?;
+        let tally = if age == 0 {
+            Some(view.head).filter(|head| head.is_counted())?
+        } else {
+            let lap = if view.index < age { tallies.len() } else { 0 };
+            let word = tallies.get(view.index.wrapping_add(lap).wrapping_sub(age))?;
+            Some(Tally(word.load(Acquire))).filter(|tally| tally.stage() == Stage::Sealed)?
         };
         let end = self.end;
         self.end = end.wrapping_sub(tally.last());

@@ -64,7 +64,8 @@ impl Slope {
     const FRACTION_BITS: u32 = 32;
     const MANTISSA_BITS: u32 = 9;
 
-    #[inline]
+    #[cfg_attr(target_has_atomic = "64", inline)]
+    #[cfg_attr(not(target_has_atomic = "64"), inline(never))]
     pub(super) fn new(window: u16, limit: u32) -> Self {
         let fixed = divide(
             u64::from(window) << Self::FRACTION_BITS,
@@ -90,7 +91,8 @@ impl Slope {
     }
 
     /// The whole ticks that `weight` takes, or [`Tally::MAX_LEAD`] if that is less.
-    #[inline]
+    #[cfg_attr(target_has_atomic = "64", inline)]
+    #[cfg_attr(not(target_has_atomic = "64"), inline(never))]
     fn ticks_for(self, weight: u32) -> Ticks {
         let (multiplier, shift) = self.parts();
         let ticks = multiplier.wrapping_mul(weight.into()).wrapping_shr(shift);
@@ -99,8 +101,7 @@ impl Slope {
 
     /// The limit that this slope is for in a window of `length`, or a little more.
     pub(super) fn limit_in(self, length: Ticks) -> u32 {
-        let limit = self.weights_within(length.wrapping_sub(1));
-        limit.try_into().unwrap_or(u32::MAX)
+        self.weights_within(length.wrapping_sub(1))
     }
 
     /// No fewer ticks than `weight` takes at the limit that this slope is for.
@@ -111,11 +112,13 @@ impl Slope {
     }
 
     /// How many weights, from 0 up, take no more than `ticks`.
-    fn weights_within(self, ticks: Ticks) -> u64 {
+    fn weights_within(self, ticks: Ticks) -> u32 {
         let (multiplier, shift) = self.parts();
-        let below = (ticks as u64).wrapping_add(1).wrapping_shl(shift);
+        let below = u64::from(ticks.wrapping_add(1) as u32).wrapping_shl(shift);
         let rounded_up = below.wrapping_add(multiplier).wrapping_sub(1);
         divide(rounded_up, multiplier)
+            .try_into()
+            .unwrap_or(u32::MAX)
     }
 }
 
@@ -344,10 +347,10 @@ impl Tally {
     /// The most weight that can have come in its last `ticks`.
     pub(super) fn weight_within(self, ticks: Ticks, slope: Slope) -> u32 {
         let earlier = match self.lead(slope).wrapping_sub(ticks) {
-            _ if ticks <= 0 => u64::MAX,
+            _ if ticks <= 0 => u32::MAX,
             spare @ 0.. => slope.weights_within(spare),
             _ => 0,
         };
-        u64::from(self.weight()).saturating_sub(earlier) as u32
+        self.weight().saturating_sub(earlier)
     }
 }

@@ -1,4 +1,4 @@
-//! A call that a rate limit allows.
+//! A call that a rate limit allows, and the room that is left.
 
 #![no_std]
 #![no_main]
@@ -7,5 +7,5 @@ use leapstat::{Rate, RateLimit};
 
 measure::image!(
     RateLimit = RateLimit::new(Rate::per_second(10)),
-    |limit, now| limit.try_acquire(1, now)
+    |limit, now| (limit.try_acquire(1, now), limit.available(now))
 );

@@ -153,7 +153,7 @@ impl<O: BreakerObserver, const CAPACITY: usize> Breaker<O, CAPACITY> {
         let buckets = self
             .buckets
             .get(..window.buckets())
-            .unwrap_or(&self.buckets);
+            .unwrap_or(&[]);
         Circuit {
             policy: &self.policy,
             state: &self.state,

@@ -33,6 +33,7 @@ impl Ratio {
     }
 
     /// Nothing is above all, so that ratio counts as exceeded when it is reached.
+    #[cfg_attr(not(target_has_atomic = "64"), inline(never))]
     fn is_exceeded(self, good: u64, bad: u64) -> bool {
         let weighed = |calls: u64, parts: u32| u128::from(calls) * u128::from(parts);
         match good {

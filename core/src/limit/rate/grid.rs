@@ -186,7 +186,8 @@ impl Grid {
 
     /// The last tick that has come at `now`, and the one that a call at `now` counts at. Any time
     /// before the anchor is at tick −1.
-    #[inline]
+    #[cfg_attr(target_has_atomic = "64", inline)]
+    #[cfg_attr(not(target_has_atomic = "64"), inline(never))]
     pub(super) fn locate(&self, cursor: Cursor, now: Instant) -> (Ticks, Ticks) {
         let Some(elapsed) = now.as_micros().checked_sub(self.time_of(cursor, 0)) else {
             return (-1, 0);

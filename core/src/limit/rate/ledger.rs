@@ -78,8 +78,7 @@ impl<'a> Ledger<'a> {
             .unwrap_or(self.words)
     }
 
-    #[cfg_attr(target_has_atomic = "64", inline(always))]
-    #[cfg_attr(not(target_has_atomic = "64"), inline(never))]
+    #[inline(always)]
     pub(super) fn view(self) -> View<'a> {
         let cursor = Cursor(self.cursor.load(Acquire));
         let index = self.grid.index_of(cursor);

@@ -142,7 +142,6 @@ impl<O: BreakerObserver, const CAPACITY: usize> Breaker<O, CAPACITY> {
         self.circuit().word().state()
     }
 
-    #[inline(never)]
     fn end(&self, sign: Sign, admitted: Word, now: Instant, took: Duration) {
         self.circuit().end(admitted, sign, now, took);
     }
@@ -150,10 +149,7 @@ impl<O: BreakerObserver, const CAPACITY: usize> Breaker<O, CAPACITY> {
     #[inline(always)]
     fn circuit(&self) -> Circuit<'_, O> {
         let window = self.policy.window();
-        let buckets = self
-            .buckets
-            .get(..window.buckets())
-            .unwrap_or(&[]);
+        let buckets = self.buckets.get(..window.buckets()).unwrap_or(&[]);
         Circuit {
             policy: &self.policy,
             state: &self.state,

@@ -187,7 +187,8 @@ impl BreakerPolicy {
     }
 
     pub(super) fn trips(&self, good: u64, bad: u64) -> bool {
-        good.saturating_add(bad) >= self.min_calls.into()
+        // Counts that rise by one for each call cannot come near 2⁶⁴.
+        good.wrapping_add(bad) >= self.min_calls.into()
             && match self.trigger {
                 Trigger::ErrorCount(count) => bad > count.into(),
                 Trigger::ErrorRatio(ratio) | Trigger::SlowRatio(ratio, _) => {

@@ -30,7 +30,7 @@ impl View<'_> {
             .unwrap_or_default()
     }
 
-    #[cold]
+    #[cfg_attr(target_has_atomic = "64", cold)]
     fn spread(&self, mut limit: u32) -> Option<Overdraft> {
         let (grid, weight) = (self.ledger.grid, self.head.weight());
         // Calls that a higher limit has admitted are no debt, so that limit repays the head.

@@ -269,7 +269,7 @@ impl View<'_> {
     }
 
     /// Opens the tally after a head that takes no more calls, unless another caller has.
-    #[inline(never)]
+    #[cfg_attr(target_has_atomic = "64", inline(never))]
     pub(super) fn advance(&self, now: Instant, slope: Slope) {
         let (Ledger { grid, cursor, .. }, tallies, head) =
             (self.ledger, self.ledger.tallies(), self.head);

@@ -18,9 +18,9 @@ OPERATIONS = {
     "counting-bucket": "`TickBucket`: the same, counting refusals",
     "sender-limit": "`SenderLimit` of 254 slots: an allowed call",
     "clock": "`TickClock` of a `WrappingCounter`: `now`",
-    "leap-array": "`LeapArray<(), 2>`: `add`",
-    "rate-limit": "`RateLimit`: an allowed call",
-    "fine-rate-limit": "`RateLimit<60>`: an allowed call",
+    "leap-array": "`LeapArray` of two events and six buckets: `add` and `sum`",
+    "rate-limit": "`RateLimit`: an allowed call and `available`",
+    "fine-rate-limit": "`RateLimit<60>`: an allowed call and `available`",
     "settling": "`RateLimit`: entry, `settle` and exit",
     "monthly-limit": "`MonthlyLimit`: an allowed call",
     "concurrency-limit": "`ConcurrencyLimit`: take and release",
@@ -28,11 +28,11 @@ OPERATIONS = {
     "pacer": "`Pacer`: a turn",
     "burst": "`Pacer` with a burst: a token",
     "warm-up": "`WarmUp`: an allowed call",
-    "breaker": "`Breaker`: a call and its result",
-    "small-node": "`Node<2, 0>`: entry and exit",
-    "node": "`Node`: entry and exit",
+    "breaker": "`Breaker`: a call, its result and `state`",
+    "small-node": "`Node<2, 0>`: entry, exit and `snapshot`",
+    "node": "`Node`: entry, exit and `snapshot`",
     "entry-and-snapshot": "`RateLimit` and `Node<2, 0>`: entry, exit and snapshot",
-    "samples": "`Samples<2>`: `record`",
+    "samples": "`Samples<2>`: `record`, `summary` and `mean`",
     "percentile": "`Percentiles<2>`: `record` and `percentile`",
 }
 
@@ -56,6 +56,9 @@ BUDGETS = [
     (M4, "entry-and-snapshot", "flash", 7424),
 ]
 
+# The compiler's routines for dividing 64 bits or more, which take about a kilobyte.
+WIDE_DIVISION = re.compile(r"__aeabi_u?ldivmod|__u?(div|mod|divmod)[dt]i[34]|specialized_div_rem")
+
 # Each instruction takes 1,024 ns, which is at least ten ticks of any machine's counter.
 SHIFT = 10
 
@@ -66,6 +69,7 @@ class Cost(NamedTuple):
     data: int
     stack: int
     divisions: int
+    wide_divisions: int
     maskings: int
     instructions_in_new_bucket: int
     instructions: int
@@ -81,6 +85,7 @@ def whole_cost(target, name):
         *elf.size(image),
         stack.need_of(f"{name.replace('-', '_')}::operation", stack.needs(*stack.call_graph(image))),
         sum(bool(re.search("div", f"{it.mnemonic} {it.operands}")) for it in code),
+        sum(bool(WIDE_DIVISION.search(symbol)) for symbol in elf.symbols(image)),
         sum(it.mnemonic == "cpsid" for it in code),
         *(round(ticks * 1e9 / hz / 2**SHIFT) for ticks in calls),
     )
@@ -105,8 +110,8 @@ def print_table(header, cells_of):
 
 def main(*targets):
     costs = {target: costs_on(target) for target in targets}
-    if 0 in costs[M4]["rate-limit"]:
-        sys.exit(f"a rate limit has every kind of cost, but measured as {costs[M4]['rate-limit']}")
+    if 0 in (control := costs[M4]["warm-up"]):
+        sys.exit(f"a warm-up has every kind of cost, but measured as {control}")
     chips = [target.split("-")[0] for target in targets]
 
     print_table(

@@ -49,6 +49,10 @@
 //! - `embassy`: `time::EmbassyClock`, the clock and timer of `embassy-time`, and conversions for
 //!   its times.
 //! - `fugit`: conversions for the durations and instants of `fugit`.
+//! - `serde`: `Serialize` and `Deserialize` for readings: [`Bucket`](leap::Bucket),
+//!   [`Snapshot`](stats::Snapshot), [`Counts`](stats::Counts), [`Second`](stats::Second),
+//!   [`Summary`](sample::Summary), [`Distribution`](percentile::Distribution) and
+//!   [`BreakerState`](limit::BreakerState).
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -58,6 +62,8 @@
 #[macro_use]
 mod atomic;
 mod arithmetic;
+#[cfg(feature = "serde")]
+mod wire;
 
 pub mod leap;
 pub mod limit;

@@ -115,12 +115,11 @@ impl<const N: usize> State for Samples<N> {
 
 /// The values in one window of a [`Samples`]. There is at least one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Summary {
-    count: u64,
-    sum: Option<i64>,
-    min: i32,
-    max: i32,
+    pub(crate) count: u64,
+    pub(crate) sum: Option<i64>,
+    pub(crate) min: i32,
+    pub(crate) max: i32,
 }
 
 impl Summary {
@@ -169,5 +168,16 @@ impl Summary {
         let rounded = sum.unsigned_abs().saturating_add(self.count / 2);
         let mean = (divide(rounded, self.count) as i64).wrapping_mul(sum.signum());
         Some(mean.max(self.min.into()).min(self.max.into()) as i32)
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Summary {
+    /// Such as `count=3 min=-12 max=6 mean=-3`.
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "count={} min={} max={}", self.count, self.min, self.max);
+        if let Some(mean) = self.mean() {
+            defmt::write!(f, " mean={}", mean);
+        }
     }
 }

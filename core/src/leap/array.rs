@@ -156,8 +156,8 @@ impl<E: Event, const N: usize> fmt::Debug for LeapArray<E, N> {
 /// A copy of the counts over one span of time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Bucket<E: Event> {
-    start: Instant,
-    counts: E::Row,
+    pub(crate) start: Instant,
+    pub(crate) counts: E::Row,
 }
 
 impl<E: Event> Bucket<E> {
@@ -174,16 +174,23 @@ impl<E: Event> Bucket<E> {
             .copied()
             .unwrap_or(0)
     }
+
+    /// Whether each event has a name.
+    #[cfg(any(feature = "defmt", feature = "serde"))]
+    pub(crate) const IS_NAMED: bool = E::NAMES.len() == size_of::<E::Row>() / size_of::<u64>();
 }
 
 #[cfg(feature = "defmt")]
 impl<E: Event> defmt::Format for Bucket<E> {
+    /// Such as `start=4.000000s Sent=7 Lost=1`.
     fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(
-            f,
-            "Bucket {{ start: {}, counts: {} }}",
-            self.start,
-            self.counts.as_ref()
-        );
+        let counts = self.counts.as_ref();
+        defmt::write!(f, "start={}", self.start);
+        if !Self::IS_NAMED {
+            return defmt::write!(f, " counts={}", counts);
+        }
+        for (name, count) in E::NAMES.iter().zip(counts) {
+            defmt::write!(f, " {=str}={}", name, count);
+        }
     }
 }

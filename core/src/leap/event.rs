@@ -7,6 +7,11 @@ pub trait Event: Copy {
     /// `[u64; K]`, where `K` is the number of different events.
     type Row: Row;
 
+    /// Each event's name, in the order of their positions, for logs and for formats such as JSON.
+    ///
+    /// Unless there are `K` names, counts are shown as a plain list.
+    const NAMES: &'static [&'static str] = &[];
+
     /// This event's position, below `K`. An event outside that range is never counted.
     fn index(self) -> usize;
 }
@@ -95,6 +100,8 @@ macro_rules! events {
 
         impl $crate::leap::Event for $name {
             type Row = [u64; [$($name::$variant),+].len()];
+
+            const NAMES: &'static [&'static str] = &[$(stringify!($variant)),+];
 
             #[inline]
             fn index(self) -> usize {

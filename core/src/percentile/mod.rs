@@ -1,6 +1,6 @@
 //! Percentiles of response time over a sliding window.
 
-mod bin;
+pub(crate) mod bin;
 
 use core::fmt;
 
@@ -132,8 +132,8 @@ impl<const N: usize> State for Percentiles<N> {
 /// A copy of the response times in one window of a [`Percentiles`].
 #[derive(Clone, PartialEq, Eq)]
 pub struct Distribution {
-    start: Instant,
-    counts: [u64; BINS],
+    pub(crate) start: Instant,
+    pub(crate) counts: [u64; BINS],
 }
 
 impl Distribution {

@@ -70,6 +70,12 @@ impl Counts {
         self
     }
 
+    /// The counts that have these totals, in the order of [`Metric`], and this shortest response time.
+    #[cfg(feature = "serde")]
+    pub(crate) fn of([a, b, c, d, e, f]: [u64; 6], min_response_time: Option<Duration>) -> Self {
+        Self([a, b, c, d, e, f, min_response_time.map_or(0, speed_of)])
+    }
+
     #[inline]
     pub(super) fn passes(count: u64) -> Self {
         let mut row: Row = zeros();
@@ -133,6 +139,9 @@ impl defmt::Format for Counts {
             occupied_pass,
             response_micros,
         );
+        if let Some(least) = self.min_response_time() {
+            defmt::write!(f, " min_response_micros={}", least.as_micros());
+        }
     }
 }
 
@@ -140,11 +149,11 @@ impl defmt::Format for Counts {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Snapshot {
-    pub(super) counts: Counts,
-    pub(super) length: Duration,
-    pub(super) in_flight: u64,
-    pub(super) queued: u64,
-    pub(super) waiting: u64,
+    pub(crate) counts: Counts,
+    pub(crate) length: Duration,
+    pub(crate) in_flight: u64,
+    pub(crate) queued: u64,
+    pub(crate) waiting: u64,
 }
 
 impl Snapshot {
@@ -209,8 +218,8 @@ pub(super) fn per_second(count: u64, span: Duration) -> u64 {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Second {
-    pub(super) start: Instant,
-    pub(super) counts: Counts,
+    pub(crate) start: Instant,
+    pub(crate) counts: Counts,
 }
 
 impl Second {

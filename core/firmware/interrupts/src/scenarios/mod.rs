@@ -1,5 +1,6 @@
 mod adaptive;
 mod any_span;
+mod array;
 mod breaker;
 mod clock;
 mod concurrency;
@@ -19,6 +20,7 @@ use crate::race::Scenario;
 pub static ALL: &[&Scenario] = &[
     &control::SCENARIO,
     &clock::SCENARIO,
+    &array::SCENARIO,
     &node::SCENARIO,
     &any_span::SCENARIO,
     &rate::PLAIN,

@@ -1,11 +1,19 @@
-//! Entry and exit on a default node.
+//! Entry, success or failure, and a snapshot, on a default node.
 
 #![no_std]
 #![no_main]
 
-use leapstat::{Node, Slot};
+use core::hint::black_box;
+
+use leapstat::{Node, Slot, Statistics};
 use measure::Stopwatch;
 
 measure::image!(Node = Node::new(), |node, now| {
-    Slot::new((), node, Stopwatch::at(now)).enter().map(drop)
+    if let Ok(entry) = Slot::new((), node, Stopwatch::at(now)).enter() {
+        match black_box(true) {
+            true => entry.finish(),
+            false => entry.fail(),
+        }
+    }
+    node.snapshot(now)
 });

@@ -1,4 +1,4 @@
-//! A signed value.
+//! A signed value, and the minimum, mean and maximum.
 
 #![no_std]
 #![no_main]
@@ -9,5 +9,8 @@ use leapstat::{Duration, Samples};
 
 measure::image!(
     Samples<2> = Samples::new(Duration::SECOND),
-    |samples, now| samples.record(black_box(-1), now)
+    |samples, now| {
+ samples.record(black_box(-1), now);
+ samples.summary(now).map(|all| (all.min(), all.mean(), all.max()))
+}
 );

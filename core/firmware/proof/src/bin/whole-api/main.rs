@@ -14,6 +14,7 @@ mod statistics;
 mod text;
 mod ticks;
 mod time;
+mod wire;
 
 use leapstat::{Call, Duration, Instant};
 use proof::{any, halt};
@@ -40,7 +41,7 @@ use call_each;
 
 fn main() -> ! {
     // Through pointers, so that each stays a function, which the check of the stack can name.
-    let parts: [fn(); 10] = [
+    let parts: [fn(); 11] = [
         time::call_all,
         settings::call_all,
         statistics::call_all,
@@ -51,6 +52,7 @@ fn main() -> ! {
         slots::call_all,
         persist::call_all,
         text::call_all,
+        wire::call_all,
     ];
     any(parts).iter().for_each(|part| part());
     halt()

@@ -158,7 +158,24 @@ fn neighbouring_buckets_keep_their_own_counts() {
         .check(|array, _| assert_eq!([count(array, 0), count(array, 1)], [OLD + 1, 20]));
 }
 
-/// Too much for a plain `fetch_add`, so it takes the other path.
+/// Each caller finds its cell from the one that the hint names, which can be ahead of it or behind.
+#[test]
+fn callers_at_different_times_each_find_their_own_cell() {
+    let setup = || {
+        let array = used::<3>();
+        array.add((), 64, at(4));
+        array
+    };
+    Model::new(setup)
+        .caller(add(1, 3))
+        .caller(|array: &LeapArray<(), 3>| {
+            array.add((), 4, at(5));
+            array.add((), 16, at(3));
+        })
+        .check(|array, _| assert_eq!([3, 4, 5].map(|bucket| count(array, bucket)), [17, 64, 4]));
+}
+
+/// Too much for a plain `fetch_add`, so it takes the other path, as every add does on a small chip.
 const LARGE: u64 = 1 << 30;
 
 #[test]

@@ -197,6 +197,7 @@ impl View<'_> {
         Entries {
             view: self,
             age: 0,
+            index: self.index,
             end: self.head.last(),
         }
     }
@@ -326,8 +327,9 @@ impl View<'_> {
 /// See [`View::entries`].
 pub(super) struct Entries<'a> {
     view: &'a View<'a>,
-    /// How many tallies lie between the next one and the head, that included.
+    /// How many tallies have been visited.
     age: usize,
+    index: usize,
     end: Ticks,
 }
 
@@ -342,8 +344,9 @@ impl Iterator for Entries<'_> {
         let tally = if age == 0 {
             Some(view.head).filter(|head| head.is_counted())?
         } else {
-            let lap = if view.index < age { tallies.len() } else { 0 };
-            let word = tallies.get(view.index.wrapping_add(lap).wrapping_sub(age))?;
+            let before = self.index.checked_sub(1);
+            self.index = before.unwrap_or(tallies.len().wrapping_sub(1));
+            let word = tallies.get(self.index)?;
             Some(Tally(word.load(Acquire))).filter(|tally| tally.stage() == Stage::Sealed)?
         };
         let end = self.end;

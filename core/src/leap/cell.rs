@@ -14,7 +14,7 @@
 //!   and then loads the header again notices any reset that came before the write.
 
 use super::{
-    BucketNumber, Place, Row, Span,
+    BucketNumber, Position, Row, Span,
     word::{Counter, Header, Rise},
 };
 use crate::atomic::{Acquire, AtomicU64, Relaxed, Release};
@@ -137,17 +137,17 @@ impl Cell<'_> {
     /// Finds where the cell's bucket lies, and copies the counts of event `first` and those after it.
     /// For a bucket before `span`, `counts` mean nothing.
     #[inline(always)]
-    pub(super) fn read(self, span: &Span, first: usize, counts: &mut [u64]) -> Place {
+    pub(super) fn read(self, span: &Span, first: usize, counts: &mut [u64]) -> Position {
         let counters = self
             .counters
             .get(first..)
             .and_then(|rest| rest.get(..counts.len()));
         let Some(counters) = counters else {
-            return Place::Before;
+            return Position::Before;
         };
         loop {
-            if let Some(place) = try_read(self.header, counters, span, counts) {
-                return place;
+            if let Some(position) = try_read(self.header, counters, span, counts) {
+                return position;
             }
         }
     }
@@ -160,17 +160,17 @@ fn try_read(
     counters: &[AtomicU64],
     span: &Span,
     counts: &mut [u64],
-) -> Option<Place> {
+) -> Option<Position> {
     let header = Header(word.load(Acquire));
-    let place = span.place_of(header.number());
-    if place == Place::Before {
-        return Some(place);
+    let position = span.position_of(header.number());
+    if position == Position::Before {
+        return Some(position);
     }
     for (count, counter) in counts.iter_mut().zip(counters) {
         *count = Counter(counter.load(Acquire)).count_in(header);
     }
     // After a reset, a counter of the old generation can hold adds meant for the new one.
-    (word.load(Acquire) == header.0).then_some(place)
+    (word.load(Acquire) == header.0).then_some(position)
 }
 
 /// Takes a cell's words apart, so that the hot path need not build a `Cell` in memory to call it.

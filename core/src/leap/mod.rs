@@ -19,5 +19,5 @@ pub use window::{Window, WindowError};
 pub(crate) use cell::{AsCell, OwnedCell};
 pub(crate) use event::zeros;
 pub(crate) use ring::Ring;
-pub(crate) use window::{BucketLength, BucketNumber, Place, Span, valid};
+pub(crate) use window::{BucketLength, BucketNumber, Position, Span, valid};
 pub(crate) use word::MAX_COUNT;

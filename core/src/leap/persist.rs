@@ -1,7 +1,7 @@
 //! A ring as it is saved: for each bucket that has counts, its number plus one and those counts.
 //! Then a zero.
 
-use super::{AsCell, Event, LeapArray, Place, Ring, Row};
+use super::{AsCell, Event, LeapArray, Position, Ring, Row};
 use crate::persist::{Kind, Reader, Shape, State, Writer, by_parts};
 
 impl<R: Row, C> Ring<'_, R, C> {
@@ -24,7 +24,7 @@ impl<R: Row, C: AsCell> State for Ring<'_, R, C> {
             let span = self.bucket.only(number);
             let count = |event| {
                 let mut count = [0];
-                if cell.read(&span, event, &mut count) == Place::Inside {
+                if cell.read(&span, event, &mut count) == Position::Inside {
                     count[0]
                 } else {
                     0

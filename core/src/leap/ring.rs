@@ -3,7 +3,7 @@
 use core::{marker::PhantomData, ops::RangeInclusive};
 
 use super::{
-    AsCell, BucketLength, BucketNumber, MAX_COUNT, OwnedCell, Place, Row, Span, cell::Cell,
+    AsCell, BucketLength, BucketNumber, MAX_COUNT, OwnedCell, Position, Row, Span, cell::Cell,
     word::Header,
 };
 use crate::{
@@ -93,6 +93,8 @@ impl<'a, R: Row, C: AsCell> Ring<'a, R, C> {
     #[cfg_attr(target_has_atomic = "64", cold)]
     fn find(cells: &'a [C], hint: &AtomicU32, now: Instant, bucket: BucketLength) -> Option<&'a C> {
         let mut index = hint.load(Acquire) as usize;
+        // One loop looks at the hinted cell, at the right one, and at that again after its reset, so
+        // that a small chip holds the code once.
         loop {
             let cell = cells.get(index)?;
             let header = cell.as_cell().header();
@@ -107,6 +109,7 @@ impl<'a, R: Row, C: AsCell> Ring<'a, R, C> {
                     cell.as_cell().reset(header, number);
                     continue;
                 }
+                // Otherwise the caller is late, and a newer bucket has taken over its cell.
             }
             hint.store(index as u32, Release);
             return Some(cell);
@@ -158,7 +161,7 @@ impl<'a, R: Row, C: AsCell> Ring<'a, R, C> {
     pub(crate) fn counts_of(self, number: BucketNumber) -> R {
         let (span, mut counts) = (self.bucket.only(number), R::zeros());
         match self.cell_of(number) {
-            Some(cell) if cell.read(&span, 0, counts.as_mut()) == Place::Inside => counts,
+            Some(cell) if cell.read(&span, 0, counts.as_mut()) == Position::Inside => counts,
             _ => R::zeros(),
         }
     }
@@ -166,8 +169,8 @@ impl<'a, R: Row, C: AsCell> Ring<'a, R, C> {
     /// Shows `visit` the counts of each stored bucket in `span`, in no particular order.
     #[inline(always)]
     pub(crate) fn for_each(self, span: &Span, mut visit: impl FnMut(&R)) {
-        self.for_each_placed(span, |place, counts| {
-            if place == Place::Inside {
+        self.for_each_stored(span, |position, counts| {
+            if position == Position::Inside {
                 visit(counts);
             }
         });
@@ -175,7 +178,7 @@ impl<'a, R: Row, C: AsCell> Ring<'a, R, C> {
 
     /// The same for all stored buckets, with where each lies. The counts of one before `span` mean nothing.
     #[inline(always)]
-    pub(crate) fn for_each_placed(self, span: &Span, mut visit: impl FnMut(Place, &R)) {
+    pub(crate) fn for_each_stored(self, span: &Span, mut visit: impl FnMut(Position, &R)) {
         let mut counts = R::zeros();
         for cell in self.each_cell() {
             visit(cell.read(span, 0, counts.as_mut()), &counts);
@@ -199,7 +202,7 @@ impl<'a, R: Row, C: AsCell> Ring<'a, R, C> {
         let mut sum = 0;
         for cell in self.each_cell() {
             let mut count = [0];
-            if cell.read(span, event, &mut count) == Place::Inside {
+            if cell.read(span, event, &mut count) == Position::Inside {
                 sum = self.plus(sum, count[0]);
             }
         }

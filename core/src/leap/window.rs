@@ -227,7 +227,7 @@ pub(crate) struct Span {
 
 /// Where a bucket lies, as seen from a [`Span`].
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Place {
+pub(crate) enum Position {
     Before,
     Inside,
     After,
@@ -241,11 +241,11 @@ impl Span {
 
     /// Whether bucket `number` comes before these, is one of them, or comes after them.
     #[inline]
-    pub(super) fn place_of(&self, number: BucketNumber) -> Place {
+    pub(super) fn position_of(&self, number: BucketNumber) -> Position {
         match self.bucket.age(number, self.end) {
-            age if age >= self.length.cast_signed() => Place::Before,
-            0.. => Place::Inside,
-            _ => Place::After,
+            age if age >= self.length.cast_signed() => Position::Before,
+            0.. => Position::Inside,
+            _ => Position::After,
         }
     }
 }

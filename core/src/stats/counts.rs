@@ -79,10 +79,12 @@ impl Counts {
     #[inline]
     pub(super) fn passes(count: u64) -> Self {
         let mut row: Row = zeros();
-        row[Metric::Pass as usize] = count;
+        let [pass, ..] = &mut row;
+        *pass = count;
         Self(row)
     }
 
+    /// Takes in `other`, adding each total to its own by `plus`.
     #[inline]
     pub(super) fn absorb(&mut self, other: &Row, plus: impl Fn(u64, u64) -> u64) {
         for (column, (sum, &count)) in self.0.iter_mut().zip(other).enumerate() {

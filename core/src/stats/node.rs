@@ -5,7 +5,7 @@ use core::fmt;
 use super::counts::{Counts, Metric, Row, SPEED, Snapshot, speed_of};
 use crate::{
     atomic::{AtomicU32, AtomicU64, IS_EMULATED, Relaxed},
-    leap::{BucketLength, OwnedCell, Place, Ring, Window, WindowError},
+    leap::{BucketLength, OwnedCell, Position, Ring, Window, WindowError},
     persist::{Kind, State, by_parts},
     time::{Duration, Instant},
 };
@@ -268,10 +268,10 @@ impl<'a> NodeView<'a> {
     pub(super) fn snapshot(self, now: Instant) -> Snapshot {
         let (window, loans) = (self.second().window(now), self.borrowed());
         let (mut passes, mut booked) = (0, 0);
-        loans.for_each_placed(&window, |place, &[weight]| match place {
-            Place::Before => {}
-            Place::Inside => passes = loans.plus(passes, weight),
-            Place::After => booked = loans.plus(booked, weight),
+        loans.for_each_stored(&window, |position, &[weight]| match position {
+            Position::Before => {}
+            Position::Inside => passes = loans.plus(passes, weight),
+            Position::After => booked = loans.plus(booked, weight),
         });
         let mut counts = Counts::passes(passes);
         let plus = |sum, count| self.second().plus(sum, count);

@@ -44,7 +44,7 @@ pub trait Statistics {
         self.for_each_node(&mut |node| {
             let ring = node.minute();
             ring.for_each(&ring.window(now), |counts| {
-                total.absorb(counts, u64::saturating_add)
+                total.absorb(counts, u64::saturating_add);
             });
         });
         total

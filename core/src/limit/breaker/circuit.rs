@@ -196,6 +196,7 @@ impl<O: BreakerObserver> Circuit<'_, O> {
     }
 }
 
+/// `time + delay`, whose saturation a small chip then holds once.
 #[cfg_attr(target_has_atomic = "64", inline(always))]
 #[cfg_attr(not(target_has_atomic = "64"), inline(never))]
 fn later(time: Instant, delay: Duration) -> Instant {

@@ -142,6 +142,7 @@ impl<O: BreakerObserver, const CAPACITY: usize> Breaker<O, CAPACITY> {
         self.circuit().word().state()
     }
 
+    /// The part of a release that is the same for every outcome, and so is not inlined with it.
     fn end(&self, sign: Sign, admitted: Word, now: Instant, took: Duration) {
         self.circuit().end(admitted, sign, now, took);
     }

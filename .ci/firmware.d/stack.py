@@ -18,8 +18,6 @@ BUDGET = 1024
 LARGER_BUDGETS = [
     # A slot's need grows with what it joins.
     ("a slot of four limits and three nodes", "whole_api::slots::call_all", 1216),
-    # So does that of restoring, and a rate that was saved in another shape is booked anew.
-    ("saving and restoring joined states", "whole_api::persist::call_all", 1088),
     # A step of its controller works on a copy of all that it has learnt.
     ("an adaptive limit", "whole_api::limits::call_adaptive", 1664),
 ]

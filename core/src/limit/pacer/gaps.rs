@@ -94,7 +94,11 @@ impl<'a> Gaps<'a> {
     /// Forgets what has ended by `now`.
     pub(super) fn expire(&self, now: Tick) {
         self.edit(|span| (span.end > now).then_some(span));
-        if self.blur().is_some_and(|blur| blur.span.end <= now) {
+        // Without a copy of the blur, as this is where a pacer's stack is deepest.
+        let has_ended = |[_, end, awaited, _]: &[Word; BLUR_WORDS]| {
+            awaited.load(Relaxed) > 0 && end.load(Relaxed) <= now
+        };
+        if self.blur.is_some_and(has_ended) {
             self.set_blur(&Blur::default());
         }
     }

@@ -184,8 +184,11 @@ impl View<'_> {
 }
 
 /// The ledger comes in parts, so that the shortcut need not build one in memory to call this.
+///
+/// On a small chip the compiler chooses: a lone caller gets a copy without the code for other kinds
+/// of call, and several share one.
 #[cfg_attr(target_has_atomic = "64", inline(never))]
-#[cfg_attr(not(target_has_atomic = "64"), inline(always))]
+#[cfg_attr(not(target_has_atomic = "64"), inline)]
 fn acquire_in_full(
     grid: &Grid,
     cursor: &AtomicU64,

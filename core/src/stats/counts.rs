@@ -87,12 +87,11 @@ impl Counts {
     /// Takes in `other`, adding each total to its own by `plus`.
     #[inline]
     pub(super) fn absorb(&mut self, other: &Row, plus: impl Fn(u64, u64) -> u64) {
-        for (column, (sum, &count)) in self.0.iter_mut().zip(other).enumerate() {
-            *sum = match column {
-                SPEED => count.max(*sum),
-                _ => plus(*sum, count),
-            };
+        let ([sums @ .., speed], [counts @ .., other_speed]) = (&mut self.0, other);
+        for (sum, &count) in sums.iter_mut().zip(counts) {
+            *sum = plus(*sum, count);
         }
+        *speed = *other_speed.max(speed);
     }
 }
 

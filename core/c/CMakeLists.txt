@@ -1,40 +1,35 @@
 # Defines the target leapstat::leapstat, which Cargo builds. Use it through add_subdirectory.
 cmake_minimum_required(VERSION 3.18)
-project(leapstat LANGUAGES NONE)
+project(leapstat LANGUAGES C)
 
-set(LEAPSTAT_RUST_TARGET "" CACHE STRING "Rust's name for the target, such as thumbv7em-none-eabihf")
+include(cmake/rust_target.cmake)
+
+set(LEAPSTAT_RUST_TARGET "" CACHE STRING "Rust's name for the target, if the C flags do not tell it")
 find_program(LEAPSTAT_CARGO cargo HINTS "$ENV{HOME}/.cargo/bin" REQUIRED)
+leapstat_choose_rust_target(target)
 
-set(target "${LEAPSTAT_RUST_TARGET}")
-if(NOT target)
-  if(CMAKE_CROSSCOMPILING)
-    message(FATAL_ERROR "Set LEAPSTAT_RUST_TARGET to Rust's name for the target, such as thumbv7em-none-eabihf")
-  endif()
-  execute_process(COMMAND "${LEAPSTAT_CARGO}" -vV OUTPUT_VARIABLE version)
-  string(REGEX REPLACE ".*host: ([^\n]+).*" "\\1" target "${version}")
-endif()
+# Cargo's archive also has Rust's memcpy, sqrtf and soft-float routines, which would replace the
+# program's own. So the library is made of this crate's object alone.
+set(emitted "${CMAKE_CURRENT_BINARY_DIR}/${target}/leapstat${CMAKE_C_OUTPUT_EXTENSION}")
+set(object "${CMAKE_CURRENT_BINARY_DIR}/leapstat${CMAKE_C_OUTPUT_EXTENSION}")
 
-if(target MATCHES "msvc$")
-  set(archive "${CMAKE_CURRENT_BINARY_DIR}/${target}/release/leapstat_c.lib")
-else()
-  set(archive "${CMAKE_CURRENT_BINARY_DIR}/${target}/release/libleapstat_c.a")
-endif()
-
-# It runs at each build, as only Cargo knows what the archive depends on.
+# It runs at each build, as only Cargo knows what the object depends on. The library takes a copy, as
+# Cargo would not notice if a `clean` had removed the original.
 add_custom_target(leapstat_cargo
-  COMMAND "${LEAPSTAT_CARGO}" build --quiet --locked --release
-          --target "${target}" --target-dir "${CMAKE_CURRENT_BINARY_DIR}"
+  COMMAND "${LEAPSTAT_CARGO}" rustc --quiet --locked --release --crate-type staticlib
+          --target "${target}" --target-dir "${CMAKE_CURRENT_BINARY_DIR}" -- "--emit=obj=${emitted}"
+  COMMAND "${CMAKE_COMMAND}" -E copy_if_different "${emitted}" "${object}"
   WORKING_DIRECTORY "${CMAKE_CURRENT_SOURCE_DIR}"
-  BYPRODUCTS "${archive}"
+  BYPRODUCTS "${object}"
   VERBATIM)
 
-add_library(leapstat::leapstat STATIC IMPORTED GLOBAL)
-add_dependencies(leapstat::leapstat leapstat_cargo)
-set_target_properties(leapstat::leapstat PROPERTIES
-  IMPORTED_LOCATION "${archive}"
-  INTERFACE_INCLUDE_DIRECTORIES "${CMAKE_CURRENT_SOURCE_DIR}/include")
+add_library(leapstat STATIC "${object}")
+add_library(leapstat::leapstat ALIAS leapstat)
+add_dependencies(leapstat leapstat_cargo)
+set_target_properties(leapstat PROPERTIES LINKER_LANGUAGE C)
+target_include_directories(leapstat INTERFACE include)
 
 # Rust marks its objects' stack as not executable, and GNU ld then warns of each that is not marked.
 if(target MATCHES "-none")
-  set_target_properties(leapstat::leapstat PROPERTIES INTERFACE_LINK_OPTIONS "LINKER:-z,noexecstack")
+  target_link_options(leapstat INTERFACE "LINKER:-z,noexecstack")
 endif()

@@ -1,11 +1,25 @@
-// The static initialisers of leapstat.h. Names that end in an underscore are private.
+// The integer types and static initialisers of leapstat.h.
+// Names that end in an underscore are private.
 
 #ifndef LEAPSTAT_MACROS_H
 #define LEAPSTAT_MACROS_H
 
+#ifdef __KERNEL__
+#include <linux/types.h>
+#else
+#include <stddef.h>
+#include <stdint.h>
+#endif
+
 // A `leapstat_pace` from the settings of `leapstat_pace_init`, which must be constants. Bad ones
 // do not compile.
-#define LEAPSTAT_PACE(limit, period_ms, burst, hz, bits) \
+#define LEAPSTAT_PACE(limit, period_ms, burst, hz) \
+  LEAPSTAT_PACE_IGNORING_WRAPS( \
+      limit, period_ms, (burst) + LEAPSTAT_REQUIRE_(LEAPSTAT_CAN_SLEEP_(limit, period_ms, burst, hz)), \
+      hz, 32)
+
+// The same, from the settings of `leapstat_pace_init_ignoring_wraps`.
+#define LEAPSTAT_PACE_IGNORING_WRAPS(limit, period_ms, burst, hz, bits) \
   { (uint32_t)LEAPSTAT_COST_(limit, period_ms, hz, bits), (burst), \
     (uint32_t)LEAPSTAT_SHIFT_(limit, period_ms, hz, bits), \
     (hz) + LEAPSTAT_REQUIRE_(LEAPSTAT_IS_PACE_(limit, period_ms, burst, hz, bits)) }
@@ -15,6 +29,9 @@
 
 // The length of an array of `leapstat_word`, for so many slots.
 #define LEAPSTAT_SENDERS_WORDS(slots) (LEAPSTAT_TALKER_WORDS + (slots))
+
+// The length of an array of `leapstat_word`, for a `leapstat_array`.
+#define LEAPSTAT_ARRAY_WORDS(events, buckets) ((events) * (2 * (buckets) + 1))
 
 // An array of `leapstat_word` and its length. A pointer in place of the array does not compile.
 #define LEAPSTAT_WORDS(array) \
@@ -60,7 +77,11 @@
 // It also refuses what would overflow 64 bits, which is a valid pace only with a limit of millions.
 #define LEAPSTAT_IS_PACE_(limit, period_ms, burst, hz, bits) \
   ((limit) > 0 && (period_ms) > 0 && (burst) > 0 && (hz) > 0 && (bits) > 0 && (bits) <= 32 && \
-   LEAPSTAT_TICKS_(period_ms, hz) <= UINT64_MAX >> LEAPSTAT_SHIFT_(limit, period_ms, hz, bits) && \
+   LEAPSTAT_TICKS_(period_ms, hz) <= ~(uint64_t)0 >> LEAPSTAT_SHIFT_(limit, period_ms, hz, bits) && \
    LEAPSTAT_COST_(limit, period_ms, hz, bits) <= ((uint64_t)1 << 31) / (burst))
+
+// Whether the counter is slow enough for the pace, so that no long sleep is mistaken for a short one.
+#define LEAPSTAT_CAN_SLEEP_(limit, period_ms, burst, hz) \
+  ((hz) <= 50000 || LEAPSTAT_COST_(limit, period_ms, hz, 32) * (burst) <= (uint64_t)1 << 22)
 
 #endif

@@ -1,6 +1,6 @@
 //! The circuit breaker.
 
-use core::{mem::MaybeUninit, num::NonZeroU32};
+use core::{ffi::c_void, mem::MaybeUninit, num::NonZeroU32};
 
 use leapstat::{
     Breaker, BreakerPolicy, Call, Check, Duration, Instant, Ratio, Window,
@@ -9,6 +9,7 @@ use leapstat::{
 
 use crate::{
     entry::{Held, Running, leapstat_entry},
+    saved::{restore, save},
     status::*,
     storage::{Opaque, leapstat_word},
 };
@@ -66,7 +67,7 @@ impl leapstat_breaker_policy {
 /// Stops calls to something that is failing or slow, and probes until it has recovered.
 #[repr(C)]
 pub struct leapstat_breaker {
-    opaque: [leapstat_word; 23],
+    opaque: [leapstat_word; 24],
 }
 
 impl Opaque for leapstat_breaker {
@@ -114,11 +115,10 @@ pub unsafe extern "C" fn leapstat_breaker_enter(
     run(|| {
         let running = Running::clear(entry)?;
         // SAFETY: the header's contract.
-        let breaker = unsafe { Opaque::get(breaker) }?;
-        let now = Instant::from_micros(now_us);
+        let (breaker, now) = unsafe { Opaque::count_at(breaker, now_us) }?;
         let answer = breaker.acquire(&Call::at(now));
         let (hold, _) = answer.map_err(|refusal| refuse(refusal, retry_us))?;
-        running.start(now, (breaker, hold))
+        running.start(now_us, now, (breaker, hold))
     })
 }
 
@@ -130,12 +130,50 @@ pub unsafe extern "C" fn leapstat_breaker_read(
 ) -> leapstat_status {
     run(|| {
         // SAFETY: the header's contract.
-        let breaker = unsafe { Opaque::get(breaker) }?;
+        let breaker = &unsafe { Opaque::get(breaker) }?.value;
         non_null(state)?.write(match breaker.state() {
             BreakerState::Closed => leapstat_breaker_state::LEAPSTAT_CLOSED,
             BreakerState::Open => leapstat_breaker_state::LEAPSTAT_OPEN,
             BreakerState::HalfOpen => leapstat_breaker_state::LEAPSTAT_HALF_OPEN,
         });
         Ok(())
+    })
+}
+
+/// As `leapstat_rate_save`. It saves whether it is open, and the counts of its window.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_breaker_save(
+    breaker: *mut leapstat_breaker,
+    now_us: u64,
+    bytes: *mut c_void,
+    size: usize,
+    length: Option<&mut MaybeUninit<usize>>,
+) -> leapstat_status {
+    // SAFETY: the header's contract.
+    run(|| unsafe {
+        let (value, now) = Opaque::read_at(breaker, now_us)?;
+        save(value, now, (bytes, size), length)
+    })
+}
+
+/// As `leapstat_rate_restore`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_breaker_restore(
+    breaker: *mut leapstat_breaker,
+    now_us: u64,
+    bytes: *const c_void,
+    size: usize,
+    downtime_us: u64,
+) -> leapstat_status {
+    // SAFETY: the header's contract.
+    run(|| unsafe {
+        let stored = Opaque::get(breaker)?;
+        restore(
+            &stored.value,
+            &stored.timeline,
+            now_us,
+            (bytes, size),
+            downtime_us,
+        )
     })
 }

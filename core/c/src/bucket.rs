@@ -1,13 +1,18 @@
 //! The small token bucket.
 
-use core::mem::MaybeUninit;
+use core::{ffi::c_void, mem::MaybeUninit};
 
-use leapstat::tick::{BucketState, TickBucket};
+use leapstat::{
+    Instant,
+    tick::{BucketState, TickBucket},
+};
 
 use crate::{
     pace::{leapstat_counter, leapstat_pace},
+    saved::{restore, save},
     status::*,
     storage::{holding, is_zeros},
+    timeline::Timeline,
 };
 
 /// What changes in one bucket. Zeros are a full bucket.
@@ -20,7 +25,8 @@ const _: () = assert!(is_zeros(BucketState::new()));
 
 /// A token bucket. It can be `const`, and so stay in flash.
 ///
-/// On a chip with a 32-bit compare-and-swap it needs no critical section, so an NMI may call it.
+/// On a chip with a 32-bit compare-and-swap it needs no critical section. So an NMI may call it, if
+/// its counter needs none either, as a `leapstat_clock` does.
 #[repr(C)]
 pub struct leapstat_bucket {
     pace: leapstat_pace,
@@ -30,7 +36,7 @@ pub struct leapstat_bucket {
 
 impl leapstat_bucket {
     #[inline(always)]
-    unsafe fn get(&self) -> Result<TickBucket<'_, impl Fn() -> u32>> {
+    unsafe fn get(&self) -> Result<TickBucket<'_, impl Fn() -> u64>> {
         let (pace, counter) = (self.pace.get()?, non_null(self.counter)?);
         // SAFETY: the header's contract. Any bits are a state.
         let state = non_null(unsafe { holding::<BucketState, _>(self.state).as_ref() })?;
@@ -66,5 +72,39 @@ pub unsafe extern "C" fn leapstat_bucket_take_counting(
         let answer = unsafe { non_null(bucket)?.get() }?.try_acquire_counting(weight);
         suppressed.write(answer.map_err(|refusal| refuse_in_ticks(refusal, None))?);
         Ok(())
+    })
+}
+
+/// As `leapstat_rate_save`. It needs at most 33 bytes.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_bucket_save(
+    bucket: Option<&leapstat_bucket>,
+    bytes: *mut c_void,
+    size: usize,
+    length: Option<&mut MaybeUninit<usize>>,
+) -> leapstat_status {
+    // SAFETY: the header's contract.
+    run(|| unsafe {
+        save(
+            &non_null(bucket)?.get()?,
+            Instant::ZERO,
+            (bytes, size),
+            length,
+        )
+    })
+}
+
+/// As `leapstat_rate_restore`. Tokens come back for `downtime_us` only, whatever the counter says.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_bucket_restore(
+    bucket: Option<&leapstat_bucket>,
+    bytes: *const c_void,
+    size: usize,
+    downtime_us: u64,
+) -> leapstat_status {
+    // SAFETY: the header's contract.
+    run(|| unsafe {
+        let limit = non_null(bucket)?.get()?;
+        restore(&limit, &Timeline::new(), 0, (bytes, size), downtime_us)
     })
 }

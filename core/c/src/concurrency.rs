@@ -44,6 +44,6 @@ pub unsafe extern "C" fn leapstat_concurrency_enter(
         };
         let answer = count.with_limit(places).acquire(&Call::at(Instant::ZERO));
         let (hold, _) = answer.map_err(|refusal| refuse(refusal, None))?;
-        running.start(Instant::ZERO, (count, hold))
+        running.start(0, Instant::ZERO, (count, hold))
     })
 }

@@ -9,18 +9,13 @@ unsafe extern "C" {
     fn leapstat_critical_exit(saved: u32);
 }
 
-struct Supplied;
-critical_section::set_impl!(Supplied);
+// `critical-section` calls these two names, with the same one word in the same register. Its
+// `set_impl!` would export them, and they would clash with any other Rust code's in the program.
+core::arch::global_asm!(
+    ".set _critical_section_1_0_acquire, {enter}",
+    ".set _critical_section_1_0_release, {exit}",
+    enter = sym leapstat_critical_enter,
+    exit = sym leapstat_critical_exit,
+);
 
-// SAFETY: the header asks of the two functions what this trait does.
-unsafe impl critical_section::Impl for Supplied {
-    unsafe fn acquire() -> u32 {
-        // SAFETY: the caller will release it.
-        unsafe { leapstat_critical_enter() }
-    }
-
-    unsafe fn release(saved: u32) {
-        // SAFETY: the caller has acquired it.
-        unsafe { leapstat_critical_exit(saved) }
-    }
-}
+const _: () = assert!(size_of::<critical_section::RawRestoreState>() == size_of::<u32>());

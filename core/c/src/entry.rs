@@ -3,13 +3,14 @@
 use core::mem::MaybeUninit;
 
 use leapstat::{
-    Instant,
+    Duration, Instant,
     limit::{Exit, Outcome},
 };
 
 use crate::{
     status::*,
     storage::{holding, leapstat_word},
+    timeline::check_follows,
 };
 
 /// An outcome: the work succeeded.
@@ -23,7 +24,7 @@ pub const LEAPSTAT_ABANDONED: u32 = 2;
 /// uses it at a time. What it has entered must stay where it is.
 #[repr(C)]
 pub struct leapstat_entry {
-    opaque: [leapstat_word; 5],
+    opaque: [leapstat_word; 6],
 }
 
 /// What a running call holds.
@@ -37,6 +38,8 @@ pub(crate) struct Running {
     /// A pointer rather than an enum, so that an image has the code only of what it enters.
     end: Option<unsafe fn(*mut Payload, Instant, Outcome)>,
     arrival: Instant,
+    /// How far the time of what it has entered is ahead of the caller's clock.
+    lead: Duration,
     held: Payload,
 }
 
@@ -51,13 +54,15 @@ impl Running {
             running.write(Self {
                 end: None,
                 arrival: Instant::ZERO,
+                lead: Duration::ZERO,
                 held: Payload::uninit(),
             });
             Ok(&mut *running)
         }
     }
 
-    pub(crate) fn start<H: Held>(&mut self, arrival: Instant, held: H) -> Result {
+    /// Starts a call that came at `now_us` on the caller's clock, and was counted at `arrival`.
+    pub(crate) fn start<H: Held>(&mut self, now_us: u64, arrival: Instant, held: H) -> Result {
         unsafe fn end<H: Held>(held: *mut Payload, arrival: Instant, outcome: Outcome) {
             // SAFETY: `start` wrote an `H`, and `leapstat_exit` calls this once.
             unsafe { holding::<H, _>(held).read() }.end(arrival, outcome);
@@ -66,6 +71,7 @@ impl Running {
         unsafe { holding::<H, _>(&raw mut self.held).write(held) };
         self.end = Some(end::<H>);
         self.arrival = arrival;
+        self.lead = arrival - Instant::from_micros(now_us);
         Ok(())
     }
 }
@@ -74,6 +80,7 @@ impl Running {
 /// concurrency limit heeds neither that nor the time.
 ///
 /// An entry that was refused, has exited or is zeros is left alone, as `LEAPSTAT_NOT_ENTERED`.
+/// With `LEAPSTAT_CLOCK_WENT_BACK`, the call has still ended, and counts as having taken no time.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn leapstat_exit(
     entry: *mut leapstat_entry,
@@ -83,7 +90,9 @@ pub unsafe extern "C" fn leapstat_exit(
     run(|| {
         // SAFETY: the header's contract.
         let running = non_null(unsafe { holding::<Running, _>(entry).as_mut() })?;
-        let (arrival, now) = (running.arrival, Instant::from_micros(now_us));
+        let (arrival, now) = (running.arrival, Instant::from_micros(now_us) + running.lead);
+        let timing = check_follows(now, arrival);
+        let now = now.max(arrival);
         let outcome = match outcome {
             LEAPSTAT_SUCCESS => Outcome::Finished(Exit::success(arrival, now)),
             LEAPSTAT_FAILURE => Outcome::Finished(Exit::failure(arrival, now)),
@@ -93,6 +102,6 @@ pub unsafe extern "C" fn leapstat_exit(
         let end = running.end.take().ok_or(LEAPSTAT_NOT_ENTERED)?;
         // SAFETY: `start` wrote the two together, and `end` has been taken.
         unsafe { end(&raw mut running.held, arrival, outcome) };
-        Ok(())
+        timing
     })
 }

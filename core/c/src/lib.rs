@@ -7,8 +7,12 @@
 #![expect(non_camel_case_types, reason = "the names are those of the header")]
 #![expect(clippy::missing_safety_doc, reason = "the header states it once")]
 
+#[cfg(all(target_arch = "arm", target_os = "none"))]
+mod aeabi;
+pub mod array;
 pub mod breaker;
 pub mod bucket;
+pub mod clock;
 pub mod concurrency;
 #[cfg(not(target_has_atomic = "64"))]
 mod critical;
@@ -16,9 +20,12 @@ pub mod entry;
 pub mod node;
 pub mod pace;
 pub mod rate;
+pub mod samples;
+mod saved;
 pub mod senders;
 pub mod status;
 pub mod storage;
+mod timeline;
 
 /// `.ci/c` checks that nothing can reach it.
 #[panic_handler]

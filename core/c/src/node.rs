@@ -1,14 +1,16 @@
 //! The statistics of one resource.
 
-use core::mem::MaybeUninit;
+use core::{ffi::c_void, mem::MaybeUninit};
 
 use leapstat::{
     Call, Duration, Instant, Metric, Node, Observer, Reason, Refusal, Statistics,
     limit::{Outcome, Retry, Wait},
+    stats::Snapshot,
 };
 
 use crate::{
     entry::{Held, Running, leapstat_entry},
+    saved::{restore, save},
     status::*,
     storage::{Opaque, leapstat_word},
 };
@@ -16,14 +18,15 @@ use crate::{
 /// The statistics of one resource, over a sliding window of two buckets.
 #[repr(C)]
 pub struct leapstat_node {
-    opaque: [leapstat_word; 30],
+    opaque: [leapstat_word; 31],
 }
 
 impl Opaque for leapstat_node {
     type Value = Node<2, 0>;
 }
 
-/// A node's window. Calls count by their weight, except in `in_flight`.
+/// The window of one node or of several. Calls count by their weight, except in `in_flight`.
+#[derive(Default)]
 #[repr(C)]
 pub struct leapstat_readings {
     passed: u64,
@@ -35,6 +38,32 @@ pub struct leapstat_readings {
     average_response_us: u64,
     min_response_us: u64,
     in_flight: u64,
+    /// The response times of the finished calls, added up.
+    total_response_us: u64,
+}
+
+impl leapstat_readings {
+    fn add(&mut self, window: &Snapshot) {
+        if let Some(least) = window.counts().min_response_time().map(Duration::as_micros)
+            && (self.finished == 0 || least < self.min_response_us)
+        {
+            self.min_response_us = least;
+        }
+        let add = |sum: &mut u64, part| *sum = sum.saturating_add(part);
+        add(&mut self.passed, window.get(Metric::Pass));
+        add(&mut self.blocked, window.get(Metric::Block));
+        add(&mut self.finished, window.get(Metric::Success));
+        add(&mut self.failed, window.get(Metric::Exception));
+        add(&mut self.in_flight, window.in_flight());
+        add(
+            &mut self.total_response_us,
+            window.get(Metric::ResponseTime),
+        );
+        self.average_response_us = self
+            .total_response_us
+            .checked_div(self.finished)
+            .unwrap_or(0);
+    }
 }
 
 /// A node, and the weight of a call that is running on it.
@@ -69,10 +98,9 @@ pub unsafe extern "C" fn leapstat_node_enter(
     run(|| {
         let running = Running::clear(entry)?;
         // SAFETY: the header's contract.
-        let node = unsafe { Opaque::get(node) }?;
-        let now = Instant::from_micros(now_us);
+        let (node, now) = unsafe { Opaque::count_at(node, now_us) }?;
         node.on_pass(&Call::at(now).weighing(weight), Wait::NONE, now);
-        running.start(now, (node, weight))
+        running.start(now_us, now, (node, weight))
     })
 }
 
@@ -85,8 +113,8 @@ pub unsafe extern "C" fn leapstat_node_block(
 ) -> leapstat_status {
     run(|| {
         // SAFETY: the header's contract.
-        let node = unsafe { Opaque::get(node) }?;
-        let call = Call::at(Instant::from_micros(now_us)).weighing(weight);
+        let (node, now) = unsafe { Opaque::count_at(node, now_us) }?;
+        let call = Call::at(now).weighing(weight);
         node.on_block(&call, Refusal::new(Reason::Custom, Retry::Unknown));
         Ok(())
     })
@@ -99,19 +127,62 @@ pub unsafe extern "C" fn leapstat_node_read(
     now_us: u64,
     readings: Option<&mut MaybeUninit<leapstat_readings>>,
 ) -> leapstat_status {
+    let total = readings.map(|readings| readings.write(leapstat_readings::default()));
+    // SAFETY: the header's contract.
+    unsafe { leapstat_node_sum(node, now_us, total) }
+}
+
+/// Adds the window that ends at `now_us` to `total`, which starts as zeros. Call it for each of
+/// several nodes, such as one for each CPU, and `total` reads as if one node had all their calls.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_node_sum(
+    node: *mut leapstat_node,
+    now_us: u64,
+    total: Option<&mut leapstat_readings>,
+) -> leapstat_status {
     run(|| {
+        let total = non_null(total)?;
         // SAFETY: the header's contract.
-        let window = unsafe { Opaque::get(node) }?.snapshot(Instant::from_micros(now_us));
-        let micros = |time: Option<Duration>| time.map_or(0, Duration::as_micros);
-        non_null(readings)?.write(leapstat_readings {
-            passed: window.get(Metric::Pass),
-            blocked: window.get(Metric::Block),
-            finished: window.get(Metric::Success),
-            failed: window.get(Metric::Exception),
-            average_response_us: micros(window.counts().average_response_time()),
-            min_response_us: micros(window.counts().min_response_time()),
-            in_flight: window.in_flight(),
-        });
+        let (node, now) = unsafe { Opaque::read_at(node, now_us) }?;
+        total.add(&node.snapshot(now));
         Ok(())
+    })
+}
+
+/// As `leapstat_rate_save`. Calls in flight are not saved.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_node_save(
+    node: *mut leapstat_node,
+    now_us: u64,
+    bytes: *mut c_void,
+    size: usize,
+    length: Option<&mut MaybeUninit<usize>>,
+) -> leapstat_status {
+    // SAFETY: the header's contract.
+    run(|| unsafe {
+        let (value, now) = Opaque::read_at(node, now_us)?;
+        save(value, now, (bytes, size), length)
+    })
+}
+
+/// As `leapstat_rate_restore`.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_node_restore(
+    node: *mut leapstat_node,
+    now_us: u64,
+    bytes: *const c_void,
+    size: usize,
+    downtime_us: u64,
+) -> leapstat_status {
+    // SAFETY: the header's contract.
+    run(|| unsafe {
+        let stored = Opaque::get(node)?;
+        restore(
+            &stored.value,
+            &stored.timeline,
+            now_us,
+            (bytes, size),
+            downtime_us,
+        )
     })
 }

@@ -1,18 +1,22 @@
 //! A limit on the weight in any span of time.
 
-use core::mem::MaybeUninit;
+use core::{ffi::c_void, mem::MaybeUninit};
 
-use leapstat::{Duration, Instant, Rate, RateLimit};
+use leapstat::{Duration, Rate, RateLimit};
 
 use crate::{
+    saved::{restore, save},
     status::*,
     storage::{Opaque, leapstat_word},
 };
 
+/// The most bytes that `leapstat_rate_save` needs.
+pub const LEAPSTAT_RATE_SAVED_BYTES: usize = 75;
+
 /// A limit on the weight in any span of time, as a duty cycle needs.
 #[repr(C)]
 pub struct leapstat_rate {
-    opaque: [leapstat_word; 13],
+    opaque: [leapstat_word; 14],
 }
 
 impl Opaque for leapstat_rate {
@@ -44,8 +48,8 @@ pub unsafe extern "C" fn leapstat_rate_take(
 ) -> leapstat_status {
     run(|| {
         // SAFETY: the header's contract.
-        let limit = unsafe { Opaque::get(rate) }?;
-        let answer = limit.try_acquire(weight, Instant::from_micros(now_us));
+        let (limit, now) = unsafe { Opaque::count_at(rate, now_us) }?;
+        let answer = limit.try_acquire(weight, now);
         answer.map_err(|refusal| refuse(refusal, retry_us))
     })
 }
@@ -58,9 +62,53 @@ pub unsafe extern "C" fn leapstat_rate_available(
     weight: Option<&mut MaybeUninit<u32>>,
 ) -> leapstat_status {
     run(|| {
+        let weight = non_null(weight)?;
         // SAFETY: the header's contract.
-        let limit = unsafe { Opaque::get(rate) }?;
-        non_null(weight)?.write(limit.available(Instant::from_micros(now_us)));
+        let (limit, now) = unsafe { Opaque::read_at(rate, now_us) }?;
+        weight.write(limit.available(now));
         Ok(())
+    })
+}
+
+/// Writes its state to the `size` bytes at `bytes`, and sets `length` to how many that needs.
+/// `LEAPSTAT_RATE_SAVED_BYTES` are always enough.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_rate_save(
+    rate: *mut leapstat_rate,
+    now_us: u64,
+    bytes: *mut c_void,
+    size: usize,
+    length: Option<&mut MaybeUninit<usize>>,
+) -> leapstat_status {
+    // SAFETY: the header's contract.
+    run(|| unsafe {
+        let (value, now) = Opaque::read_at(rate, now_us)?;
+        save(value, now, (bytes, size), length)
+    })
+}
+
+/// Replaces its state by the saved one at `bytes`, after an `_init` with the same window. If that
+/// fails, nothing has changed.
+///
+/// `downtime_us` is how long is known to have passed since the save. Zero is always safe. The limit
+/// carries on from the saved time, so go on passing your own clock, even if that has started again.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_rate_restore(
+    rate: *mut leapstat_rate,
+    now_us: u64,
+    bytes: *const c_void,
+    size: usize,
+    downtime_us: u64,
+) -> leapstat_status {
+    // SAFETY: the header's contract.
+    run(|| unsafe {
+        let stored = Opaque::get(rate)?;
+        restore(
+            &stored.value,
+            &stored.timeline,
+            now_us,
+            (bytes, size),
+            downtime_us,
+        )
     })
 }

@@ -2,12 +2,17 @@
 
 use core::{ffi::c_void, mem::MaybeUninit, ptr};
 
-use leapstat::tick::{SenderLimit, Senders};
+use leapstat::{
+    Instant,
+    tick::{SenderLimit, Senders},
+};
 
 use crate::{
     pace::{leapstat_counter, leapstat_pace},
+    saved::{restore, save},
     status::*,
     storage::{holding, is_zeros, leapstat_word, words_at},
+    timeline::Timeline,
 };
 
 /// The most bytes in a sender's name: enough for an IPv6 address.
@@ -25,8 +30,8 @@ const _: () = assert!(is_zeros(Talker::new()));
 /// A token bucket for each sender, in `LEAPSTAT_SENDERS_WORDS(slots)` words that start as zeros. It
 /// can be `const`, and so stay in flash.
 ///
-/// A sender needs a slot only until its bucket is full again, and is refused if it finds none. Have
-/// three times as many as are in use at once.
+/// A sender needs a slot only until its bucket is full again, and gets `LEAPSTAT_TABLE_FULL` if it
+/// finds none. Have three times as many as are in use at once.
 #[repr(C)]
 pub struct leapstat_senders {
     pace: leapstat_pace,
@@ -37,7 +42,7 @@ pub struct leapstat_senders {
 
 impl leapstat_senders {
     #[inline(always)]
-    unsafe fn get(&self) -> Result<SenderLimit<'_, Name, impl Fn() -> u32>> {
+    unsafe fn get(&self) -> Result<SenderLimit<'_, Name, impl Fn() -> u64>> {
         let (pace, counter) = (self.pace.get()?, non_null(self.counter)?);
         let first = self.words.cast::<[leapstat_word; LEAPSTAT_TALKER_WORDS]>();
         require(self.word_count > LEAPSTAT_TALKER_WORDS)?;
@@ -100,5 +105,53 @@ pub unsafe extern "C" fn leapstat_senders_top_talker(
             ptr::copy_nonoverlapping(name.as_ptr(), sender.cast(), size);
         }
         Ok(())
+    })
+}
+
+/// Writes how many calls have been refused as `LEAPSTAT_TABLE_FULL`. The count wraps.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_senders_table_full_count(
+    senders: Option<&leapstat_senders>,
+    count: Option<&mut MaybeUninit<u32>>,
+) -> leapstat_status {
+    run(|| {
+        // SAFETY: the header's contract.
+        let limit = unsafe { non_null(senders)?.get() }?;
+        non_null(count)?.write(limit.table_full_count());
+        Ok(())
+    })
+}
+
+/// As `leapstat_rate_save`. It needs at most 24 bytes, and 10 for each slot in use.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_senders_save(
+    senders: Option<&leapstat_senders>,
+    bytes: *mut c_void,
+    size: usize,
+    length: Option<&mut MaybeUninit<usize>>,
+) -> leapstat_status {
+    // SAFETY: the header's contract.
+    run(|| unsafe {
+        save(
+            &non_null(senders)?.get()?,
+            Instant::ZERO,
+            (bytes, size),
+            length,
+        )
+    })
+}
+
+/// As `leapstat_rate_restore`. Tokens come back for `downtime_us` only, whatever the counter says.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn leapstat_senders_restore(
+    senders: Option<&leapstat_senders>,
+    bytes: *const c_void,
+    size: usize,
+    downtime_us: u64,
+) -> leapstat_status {
+    // SAFETY: the header's contract.
+    run(|| unsafe {
+        let limit = non_null(senders)?.get()?;
+        restore(&limit, &Timeline::new(), 0, (bytes, size), downtime_us)
     })
 }

@@ -6,7 +6,7 @@ use leapstat::{Duration, Refusal, limit::Retry, tick::TickRefusal};
 
 pub(crate) use leapstat_status::*;
 
-/// What every function returns. Below zero is a mistake in the call.
+/// What nearly every function returns. Below zero is a mistake in the call.
 #[repr(i32)]
 pub enum leapstat_status {
     /// It is done, or the call is admitted.
@@ -17,6 +17,14 @@ pub enum leapstat_status {
     LEAPSTAT_TOO_HEAVY = 2,
     /// There is nothing to report.
     LEAPSTAT_NONE = 3,
+    /// The call is refused, as the table of senders has no room for this one.
+    LEAPSTAT_TABLE_FULL = 4,
+    /// The bytes are not saved state, as in erased flash or in RAM that has lost power.
+    LEAPSTAT_NOT_SAVED = 5,
+    /// The saved state is cut short, or fails its checksum.
+    LEAPSTAT_DAMAGED = 6,
+    /// The state was saved from another type or window, or by a later release.
+    LEAPSTAT_MISMATCHED = 7,
     /// A pointer is null, in the arguments or in a limit's settings.
     LEAPSTAT_NULL_POINTER = -1,
     /// A setting or an argument is out of range.
@@ -25,6 +33,11 @@ pub enum leapstat_status {
     LEAPSTAT_NOT_INITIALISED = -3,
     /// The entry was refused, or has exited already.
     LEAPSTAT_NOT_ENTERED = -4,
+    /// `now_us` is about 9 s or more behind a time that was given before, as when a 32-bit count of
+    /// microseconds has wrapped. `leapstat_clock` extends such a count.
+    LEAPSTAT_CLOCK_WENT_BACK = -5,
+    /// The state does not fit in the bytes that were given. They now hold no saved state.
+    LEAPSTAT_BUFFER_TOO_SMALL = -6,
 }
 
 pub(crate) type Result<T = ()> = core::result::Result<T, leapstat_status>;
@@ -64,6 +77,7 @@ pub(crate) fn refuse_in_ticks(refusal: TickRefusal, retry_ticks: Out<'_, u32>) -
         retry_ticks.write(refusal.retry_after().unwrap_or(0));
     }
     match refusal.retry_after() {
+        _ if refusal.is_table_full() => LEAPSTAT_TABLE_FULL,
         None => LEAPSTAT_TOO_HEAVY,
         Some(_) => LEAPSTAT_REFUSED,
     }

@@ -4,9 +4,9 @@
 
 use core::{mem::ManuallyDrop, ptr::NonNull, slice};
 
-use leapstat::limit::detached::Word;
+use leapstat::{Instant, limit::detached::Word};
 
-use crate::status::*;
+use crate::{status::*, timeline::Timeline};
 
 /// A unit of storage. Only the library reads or writes it.
 #[repr(C, align(8))]
@@ -46,10 +46,12 @@ pub(crate) unsafe fn words_at<'a>(words: *mut leapstat_word, count: usize) -> Re
 /// Marks initialised storage. Stray bytes are unlikely to match it.
 const READY: u32 = 0x4C53_7264;
 
+/// What an `_init` function writes.
 #[repr(C)]
-struct Marked<T> {
+pub(crate) struct Stored<T> {
     mark: u32,
-    value: T,
+    pub(crate) timeline: Timeline,
+    pub(crate) value: T,
 }
 
 /// A C type that an `_init` function fills.
@@ -61,9 +63,16 @@ pub(crate) trait Opaque: Sized {
     /// `this` is null, or nothing else is using it.
     #[inline(always)]
     unsafe fn init(this: *mut Self, value: Self::Value) -> Result {
-        let marked = non_null(NonNull::new(holding(this)))?;
+        let stored = non_null(NonNull::new(holding(this)))?;
+        let (mark, timeline) = (READY, Timeline::new());
         // SAFETY: the caller's promise, and it fits.
-        unsafe { marked.write(Marked { mark: READY, value }) };
+        unsafe {
+            stored.write(Stored {
+                mark,
+                timeline,
+                value,
+            })
+        };
         Ok(())
     }
 
@@ -71,14 +80,38 @@ pub(crate) trait Opaque: Sized {
     ///
     /// `this` is null, or is zeros or initialised, and lives for `'a`.
     #[inline(always)]
-    unsafe fn get<'a>(this: *mut Self) -> Result<&'a Self::Value> {
-        let marked = non_null(NonNull::new(holding::<Marked<Self::Value>, _>(this)))?.as_ptr();
+    unsafe fn get<'a>(this: *mut Self) -> Result<&'a Stored<Self::Value>> {
+        let stored = non_null(NonNull::new(holding::<Stored<Self::Value>, _>(this)))?.as_ptr();
         // SAFETY: the caller's promise. The value is borrowed only if `init` has written it.
         unsafe {
-            match (*marked).mark {
-                READY => Ok(&(*marked).value),
+            match (*stored).mark {
+                READY => Ok(&*stored),
                 _ => Err(LEAPSTAT_NOT_INITIALISED),
             }
         }
+    }
+
+    /// The value, and the time at which to read it.
+    ///
+    /// # Safety
+    ///
+    /// As for `get`.
+    #[inline(always)]
+    unsafe fn read_at<'a>(this: *mut Self, now_us: u64) -> Result<(&'a Self::Value, Instant)> {
+        // SAFETY: the caller's promise.
+        let stored = unsafe { Self::get(this) }?;
+        Ok((&stored.value, stored.timeline.check(now_us)?))
+    }
+
+    /// The value, and the time at which to count in it.
+    ///
+    /// # Safety
+    ///
+    /// As for `get`.
+    #[inline(always)]
+    unsafe fn count_at<'a>(this: *mut Self, now_us: u64) -> Result<(&'a Self::Value, Instant)> {
+        // SAFETY: the caller's promise.
+        let stored = unsafe { Self::get(this) }?;
+        Ok((&stored.value, stored.timeline.advance(now_us)?))
     }
 }

@@ -4,11 +4,12 @@
 
 static uint32_t ticks;
 
-static uint32_t read_ticks(void) { return ticks; }
+static uint64_t read_ticks(void) { return ticks; }
 
 static void a_bucket_refills_across_a_wrap_and_counts_refusals(void) {
   static leapstat_bucket_state state;
-  static const leapstat_bucket bucket = {LEAPSTAT_PACE(4, 1000, 2, 32768, 24), read_ticks, &state};
+  static const leapstat_bucket bucket = {LEAPSTAT_PACE_IGNORING_WRAPS(4, 1000, 2, 32768, 24),
+                                         read_ticks, &state};
   uint32_t retry, suppressed;
 
   ticks = 0xFFF000 - 16384;
@@ -23,6 +24,15 @@ static void a_bucket_refills_across_a_wrap_and_counts_refusals(void) {
   CHECK(leapstat_bucket_take_counting(&bucket, 1, &suppressed) == LEAPSTAT_OK && suppressed == 1);
 }
 
+static void a_new_bucket_is_full_just_before_jiffies_wrap(void) {
+  static leapstat_bucket_state state;
+  static const leapstat_bucket bucket = {LEAPSTAT_PACE(1, 600000, 1, 250), read_ticks, &state};
+
+  ticks = (uint32_t)(-300 * 250);
+  CHECK(leapstat_bucket_take(&bucket, 1, NULL) == LEAPSTAT_OK);
+  CHECK(leapstat_bucket_take(&bucket, 1, NULL) == LEAPSTAT_REFUSED);
+}
+
 static void the_macro_and_the_function_make_the_same_paces(void) {
   static const uint32_t limits[] = {1, 3, 10, 1024, 44100, 3999999};
   static const uint32_t periods[] = {1, 7, 1000, 86400000, UINT32_MAX};
@@ -35,12 +45,17 @@ static void the_macro_and_the_function_make_the_same_paces(void) {
     uint32_t limit = limits[i % 6], period = periods[i / 6 % 5], burst = bursts[i / 30 % 3];
     uint32_t hz = frequencies[i / 90 % 5], bits = widths[i / 450];
     leapstat_pace pace;
-    bool is_pace = leapstat_pace_init(&pace, limit, period, burst, hz, bits) == LEAPSTAT_OK;
+    bool is_pace =
+        leapstat_pace_init_ignoring_wraps(&pace, limit, period, burst, hz, bits) == LEAPSTAT_OK;
     CHECK(is_pace == LEAPSTAT_IS_PACE_(limit, period, burst, hz, bits));
     if (is_pace) {
       CHECK(pace.cost == LEAPSTAT_COST_(limit, period, hz, bits));
       CHECK(pace.shift == (uint32_t)LEAPSTAT_SHIFT_(limit, period, hz, bits));
       valid++;
+    }
+    if (bits == 32) {
+      CHECK((leapstat_pace_init(&pace, limit, period, burst, hz) == LEAPSTAT_OK) ==
+            (is_pace && LEAPSTAT_CAN_SLEEP_(limit, period, burst, hz)));
     }
   }
   CHECK(valid > 400 && valid < 1400);
@@ -48,19 +63,20 @@ static void the_macro_and_the_function_make_the_same_paces(void) {
 
 static void senders_are_limited_apart_and_the_flooder_is_named(void) {
   static leapstat_word words[LEAPSTAT_SENDERS_WORDS(2)];
-  static const leapstat_senders senders = {LEAPSTAT_PACE(10, 1000, 1, 1000, 32), read_ticks,
+  static const leapstat_senders senders = {LEAPSTAT_PACE(10, 1000, 1, 1000), read_ticks,
                                            LEAPSTAT_WORDS(words)};
   const uint8_t address[LEAPSTAT_MAX_SENDER] = {[15] = 1};
   const uint16_t flooder = 0x1234, third = 3;
   uint16_t named;
-  uint32_t retry;
+  uint32_t retry, count;
 
   CHECK(leapstat_senders_take(&senders, &flooder, 2, 1, NULL) == LEAPSTAT_OK);
   CHECK(leapstat_senders_take(&senders, address, sizeof address, 1, NULL) == LEAPSTAT_OK);
-  CHECK(leapstat_senders_take(&senders, &third, 2, 1, NULL) == LEAPSTAT_REFUSED);
+  CHECK(leapstat_senders_take(&senders, &third, 2, 1, &retry) == LEAPSTAT_TABLE_FULL && retry == 100);
   CHECK(leapstat_senders_top_talker(&senders, &named, 2) == LEAPSTAT_NONE);
   CHECK(leapstat_senders_take(&senders, &flooder, 2, 1, &retry) == LEAPSTAT_REFUSED && retry == 100);
   CHECK(leapstat_senders_top_talker(&senders, &named, 2) == LEAPSTAT_OK && named == flooder);
+  CHECK(leapstat_senders_table_full_count(&senders, &count) == LEAPSTAT_OK && count == 1);
   ticks += retry;
   CHECK(leapstat_senders_take(&senders, &third, 2, 1, NULL) == LEAPSTAT_OK);
 
@@ -173,11 +189,16 @@ static void a_node_records_each_end_of_a_call(void) {
 
 static void check_that_each_answers(leapstat_status status, leapstat_bucket *bucket,
                                     leapstat_senders *senders, leapstat_rate *rate,
-                                    leapstat_breaker *breaker, leapstat_node *node) {
+                                    leapstat_breaker *breaker, leapstat_node *node,
+                                    leapstat_array *array, leapstat_samples *samples,
+                                    leapstat_clock *clock) {
   leapstat_entry entry;
   leapstat_readings window;
   leapstat_breaker_state state;
+  leapstat_summary summary;
   uint32_t number = 0;
+  uint64_t count;
+  uint8_t bytes[1] = {0};
 
   CHECK(leapstat_bucket_take(bucket, 1, NULL) == status);
   CHECK(leapstat_bucket_take_counting(bucket, 1, &number) == status);
@@ -190,6 +211,27 @@ static void check_that_each_answers(leapstat_status status, leapstat_bucket *buc
   CHECK(leapstat_node_enter(node, 1, 0, &entry) == status);
   CHECK(leapstat_node_block(node, 1, 0) == status);
   CHECK(leapstat_node_read(node, 0, &window) == status);
+  CHECK(leapstat_node_sum(node, 0, &window) == status);
+  CHECK(leapstat_senders_table_full_count(senders, &number) == status);
+  CHECK(leapstat_array_add(array, 0, 1, 0) == status);
+  CHECK(leapstat_array_sum(array, 0, 0, &count) == status);
+  CHECK(leapstat_array_history(array, 0, 0, &count, 1) == status);
+  CHECK(leapstat_samples_record(samples, 0, 0) == status);
+  CHECK(leapstat_samples_read(samples, 0, &summary) == status);
+  CHECK(leapstat_clock_on_overflow(clock, NULL) == status);
+  CHECK(leapstat_clock_slept(clock, 0, 0) == status);
+  CHECK(leapstat_clock_ticks(clock) == 0 && leapstat_clock_now_us(clock) == 0);
+
+#define SAVES(type, ...) \
+  CHECK(leapstat_##type##_save(__VA_ARGS__, bytes, 1, NULL) == status); \
+  CHECK(leapstat_##type##_restore(__VA_ARGS__, bytes, 1, 0) == status)
+  SAVES(bucket, bucket);
+  SAVES(senders, senders);
+  SAVES(rate, rate, 0);
+  SAVES(breaker, breaker, 0);
+  SAVES(node, node, 0);
+  SAVES(array, array, 0);
+  SAVES(samples, samples, 0);
   CHECK(leapstat_exit(&entry, LEAPSTAT_SUCCESS, 0) == LEAPSTAT_NOT_ENTERED);
 }
 
@@ -199,18 +241,23 @@ static void nulls_and_zeros_are_errors(void) {
   static leapstat_rate rate;
   static leapstat_breaker breaker;
   static leapstat_node node;
+  static leapstat_array array;
+  static leapstat_samples samples;
+  static leapstat_clock clock;
   leapstat_entry entry;
 
-  check_that_each_answers(LEAPSTAT_NULL_POINTER, NULL, NULL, NULL, NULL, NULL);
-  check_that_each_answers(LEAPSTAT_NOT_INITIALISED, &bucket, &senders, &rate, &breaker, &node);
+  check_that_each_answers(LEAPSTAT_NULL_POINTER, NULL, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
+  check_that_each_answers(LEAPSTAT_NOT_INITIALISED, &bucket, &senders, &rate, &breaker, &node,
+                          &array, &samples, &clock);
   CHECK(leapstat_concurrency_enter(NULL, &entry) == LEAPSTAT_NULL_POINTER);
   CHECK(leapstat_exit(NULL, LEAPSTAT_SUCCESS, 0) == LEAPSTAT_NULL_POINTER);
   CHECK(leapstat_node_init(NULL, 1000) == LEAPSTAT_NULL_POINTER);
-  CHECK(leapstat_pace_init(NULL, 1, 1, 1, 1, 1) == LEAPSTAT_NULL_POINTER);
-  CHECK(leapstat_pace_init(&bucket.pace, 0, 1000, 1, 1000, 32) == LEAPSTAT_BAD_SETTING);
-  CHECK(leapstat_pace_init(&bucket.pace, 1, 1000, 1, 1000, 33) == LEAPSTAT_BAD_SETTING);
+  CHECK(leapstat_pace_init(NULL, 1, 1, 1, 1) == LEAPSTAT_NULL_POINTER);
+  CHECK(leapstat_pace_init(&bucket.pace, 0, 1000, 1, 1000) == LEAPSTAT_BAD_SETTING);
+  CHECK(leapstat_pace_init(&bucket.pace, 1, 60000, 1, 1000000) == LEAPSTAT_BAD_SETTING);
+  CHECK(leapstat_pace_init_ignoring_wraps(&bucket.pace, 1, 1, 1, 1, 33) == LEAPSTAT_BAD_SETTING);
 
-  CHECK(leapstat_pace_init(&bucket.pace, 1, 1000, 1, 1000, 32) == LEAPSTAT_OK);
+  CHECK(leapstat_pace_init(&bucket.pace, 1, 1000, 1, 1000) == LEAPSTAT_OK);
   CHECK(leapstat_bucket_take(&bucket, 1, NULL) == LEAPSTAT_NULL_POINTER);
   bucket.counter = read_ticks;
   CHECK(leapstat_bucket_take(&bucket, 1, NULL) == LEAPSTAT_NULL_POINTER);
@@ -222,6 +269,7 @@ static void nulls_and_zeros_are_errors(void) {
 
 void test_behaviour(void) {
   a_bucket_refills_across_a_wrap_and_counts_refusals();
+  a_new_bucket_is_full_just_before_jiffies_wrap();
   the_macro_and_the_function_make_the_same_paces();
   senders_are_limited_apart_and_the_flooder_is_named();
   a_rate_holds_in_any_span();
@@ -229,4 +277,7 @@ void test_behaviour(void) {
   a_breaker_opens_probes_and_closes();
   a_node_records_each_end_of_a_call();
   nulls_and_zeros_are_errors();
+  test_windows();
+  test_clocks();
+  test_saving();
 }

@@ -2,10 +2,11 @@
 
 #include "leapstat.h"
 
-static uint32_t read_rtc(void) { return *(volatile uint32_t *)0x4000B504; }
+static uint64_t read_rtc(void) { return *(volatile uint32_t *)0x4000B504; }
 
 static leapstat_bucket_state state;
-static const leapstat_bucket bucket = {LEAPSTAT_PACE(10, 1000, 5, 32768, 24), read_rtc, &state};
+static const leapstat_bucket bucket = {LEAPSTAT_PACE_IGNORING_WRAPS(10, 1000, 5, 32768, 24),
+                                       read_rtc, &state};
 
 void reset(void) { leapstat_bucket_take(&bucket, 1, NULL); }
 

@@ -6,6 +6,7 @@
 #define SYSTICK_RELOAD (*(volatile uint32_t *)0xE000E014)
 #define SYSTICK_CURRENT (*(volatile uint32_t *)0xE000E018)
 #define INTERRUPT_CONTROL (*(volatile uint32_t *)0xE000ED04)
+#define COPROCESSOR_ACCESS (*(volatile uint32_t *)0xE000ED88)
 
 enum { SYSTICK_STOPPED = 4, SYSTICK_INTERRUPTING = 7, UNPEND_SYSTICK = 1 << 25 };
 enum { WRITE_TEXT = 0x04, EXIT = 0x18, SUCCEEDED = 0x20026, FAILED = 0x20023 };
@@ -54,6 +55,10 @@ static void on_systick(void) {
 
 // The emulator loads the data and zeroes the rest, so there is no start-up code.
 void reset(void) {
+#ifdef __ARM_FP
+  // The compiler copies 64-bit numbers through the FPU.
+  COPROCESSOR_ACCESS = 0xF << 20;
+#endif
   test_behaviour();
   race_start();
   interrupt_soon();

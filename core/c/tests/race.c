@@ -6,9 +6,9 @@
 #define LIMIT 6000
 #define SHARE 4000
 
-static uint32_t read_ticks(void) { return 0; }
+static uint64_t read_ticks(void) { return 0; }
 
-#define PACE(burst) LEAPSTAT_PACE(1, 1000, burst, 1000, 32)
+#define PACE(burst) LEAPSTAT_PACE(1, 1000, burst, 1000)
 
 static leapstat_bucket_state bucket_state;
 static const leapstat_bucket bucket = {PACE(LIMIT), read_ticks, &bucket_state};
@@ -18,6 +18,9 @@ static leapstat_rate rate;
 static leapstat_concurrency one_at_a_time = LEAPSTAT_CONCURRENCY(1);
 static leapstat_breaker breaker;
 static leapstat_node node;
+static leapstat_word array_words[LEAPSTAT_ARRAY_WORDS(2, 2)];
+static leapstat_array array;
+static leapstat_samples samples;
 
 // Only the concurrency limit protects it.
 static volatile uint32_t guarded;
@@ -33,6 +36,8 @@ void race_start(void) {
   CHECK(leapstat_rate_init(&rate, LIMIT, 1000) == LEAPSTAT_OK);
   CHECK(leapstat_breaker_init(&breaker, &policy) == LEAPSTAT_OK);
   CHECK(leapstat_node_init(&node, 1000) == LEAPSTAT_OK);
+  CHECK(leapstat_array_init(&array, 2, 2, 1000, LEAPSTAT_WORDS(array_words)) == LEAPSTAT_OK);
+  CHECK(leapstat_samples_init(&samples, 1000) == LEAPSTAT_OK);
 }
 
 bool race_step(unsigned context) {
@@ -41,6 +46,8 @@ bool race_step(unsigned context) {
   leapstat_entry call, entry;
 
   CHECK(leapstat_node_enter(&node, 1, 0, &call) == LEAPSTAT_OK);
+  CHECK(leapstat_array_add(&array, sender, 1, 0) == LEAPSTAT_OK);
+  CHECK(leapstat_samples_record(&samples, sender ? -3 : 9, 0) == LEAPSTAT_OK);
   mine->bucket += leapstat_bucket_take(&bucket, 1, NULL) == LEAPSTAT_OK;
   mine->senders += leapstat_senders_take(&senders, &sender, sizeof sender, 1, NULL) == LEAPSTAT_OK;
   mine->rate += leapstat_rate_take(&rate, 1, 0, NULL) == LEAPSTAT_OK;
@@ -58,6 +65,8 @@ bool race_step(unsigned context) {
 void race_verify(void) {
   tally all = {0};
   leapstat_readings window;
+  leapstat_summary summary;
+  uint64_t sum;
 
   for (const tally *one = tallies; one < tallies + CONTEXTS; one++) {
     all.steps += one->steps;
@@ -73,4 +82,9 @@ void race_verify(void) {
   CHECK(all.breaker >= LIMIT && all.breaker < LIMIT + CONTEXTS);
   CHECK(leapstat_node_read(&node, 0, &window) == LEAPSTAT_OK);
   CHECK(window.passed == all.steps && window.finished == all.steps && window.in_flight == 0);
+  for (uint32_t event = 0; event < 2; event++) {
+    CHECK(leapstat_array_sum(&array, event, 0, &sum) == LEAPSTAT_OK && sum == all.steps / 2);
+  }
+  CHECK(leapstat_samples_read(&samples, 0, &summary) == LEAPSTAT_OK);
+  CHECK(summary.count == all.steps && summary.min == -3 && summary.max == 9 && summary.mean == 3);
 }

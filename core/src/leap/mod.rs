@@ -6,6 +6,8 @@
 
 mod array;
 mod cell;
+#[doc(hidden)]
+pub mod detached;
 mod event;
 mod persist;
 mod ring;

@@ -6,29 +6,30 @@ use crate::{
     persist::{Kind, Reader, Shape, State, Writer},
 };
 
-/// A token bucket on a [wrapping counter](super#the-counter). In any span of ticks, it admits no
+/// A token bucket on a [counter's ticks](super#the-counter). In any span of ticks, it admits no
 /// more than its burst and what its rate adds in that span.
 ///
-/// On a chip with a 32-bit compare-and-swap it never masks interrupts, so an NMI may call it.
+/// On a chip with a 32-bit compare-and-swap it never masks interrupts. So an NMI may call it, if
+/// reading the counter does not mask them either, as a `WrappingCounter` does.
 ///
 /// ```
 /// use leapstat::Pace;
 /// use leapstat::tick::{BucketState, TickBucket, TickPace};
 ///
-/// fn read_rtc() -> u32 {
-///     // The hardware's counter: 24 bits, at 32,768 Hz.
+/// fn read_ticks() -> u64 {
+///     // The ticks so far, at 32,768 Hz.
 /// #   0
 /// }
 ///
-/// const PACE: TickPace = TickPace::new(Pace::per_second(4).with_burst(2), 32_768, 24);
+/// const PACE: TickPace = TickPace::new(Pace::per_second(4).with_burst(2), 32_768);
 /// static STATE: BucketState = BucketState::new();
-/// static UPLINK: TickBucket = TickBucket::new(PACE, read_rtc, &STATE);
+/// static UPLINK: TickBucket = TickBucket::new(PACE, read_ticks, &STATE);
 ///
 /// assert!(UPLINK.try_acquire(2).is_ok());
 /// assert_eq!(UPLINK.try_acquire(1).unwrap_err().retry_after(), Some(8_192));
 /// ```
 #[derive(Debug)]
-pub struct TickBucket<'a, F = fn() -> u32> {
+pub struct TickBucket<'a, F = fn() -> u64> {
     pace: TickPace,
     read: F,
     state: &'a BucketState,
@@ -37,18 +38,22 @@ pub struct TickBucket<'a, F = fn() -> u32> {
 /// What changes in one [`TickBucket`]: eight bytes, which start as zeros.
 #[derive(Debug)]
 pub struct BucketState {
-    /// When the bucket is full again. The load's acquire pairs with the last CAS's release, so the
-    /// counter is read later than it was for that CAS.
+    /// When the bucket is full again, or [`FULL`]. The load's acquire pairs with the last CAS's
+    /// release, so the counter is read later than it was for that CAS.
     full_at: AtomicU32,
     /// Relaxed: it is only reported, and publishes nothing.
     suppressed: AtomicU32,
 }
 
+/// In place of a time: the bucket is full, whatever the counter says. A real time of zero is stored
+/// as 1, which is at most a tick later.
+const FULL: Time = 0;
+
 impl BucketState {
     const_fn! {
         /// A full bucket.
         pub const fn new() -> Self {
-            Self { full_at: AtomicU32::new(0), suppressed: AtomicU32::new(0) }
+            Self { full_at: AtomicU32::new(FULL), suppressed: AtomicU32::new(0) }
         }
     }
 }
@@ -59,7 +64,7 @@ impl Default for BucketState {
     }
 }
 
-impl<'a, F: Fn() -> u32> TickBucket<'a, F> {
+impl<'a, F: Fn() -> u64> TickBucket<'a, F> {
     /// A bucket on the counter that `read` returns. No bucket of another pace may share `state`.
     pub const fn new(pace: TickPace, read: F, state: &'a BucketState) -> Self {
         Self { pace, read, state }
@@ -77,7 +82,7 @@ impl<'a, F: Fn() -> u32> TickBucket<'a, F> {
         loop {
             let full_at = word.load(Acquire);
             let now = self.now();
-            let next = pace.take(pace.debt(full_at, now), cost, now)?;
+            let next = pace.take(self.debt(full_at, now), cost, now)?.max(1);
             if word
                 .compare_exchange(full_at, next, Release, Relaxed)
                 .is_ok()
@@ -93,7 +98,7 @@ impl<'a, F: Fn() -> u32> TickBucket<'a, F> {
     /// ```
     /// # use leapstat::{Pace, tick::{BucketState, TickBucket, TickPace}};
     /// # let (state, millis) = (BucketState::new(), core::cell::Cell::new(0));
-    /// let pace = TickPace::new(Pace::per_second(1), 1_000, 32);
+    /// let pace = TickPace::new(Pace::per_second(1), 1_000);
     /// let warnings = TickBucket::new(pace, || millis.get(), &state);
     ///
     /// let suppressed = [0, 10, 20, 1_000].map(|now| {
@@ -118,28 +123,37 @@ impl<'a, F: Fn() -> u32> TickBucket<'a, F> {
     }
 
     #[inline]
+    fn debt(&self, full_at: Time, now: Time) -> Time {
+        match full_at {
+            FULL => 0,
+            _ => self.pace.debt(full_at, now),
+        }
+    }
+
+    #[inline]
     fn now(&self) -> Time {
         self.pace.time_at((self.read)())
     }
 }
 
 /// Saved as its debt and its count of suppressed calls.
-impl<F: Fn() -> u32> State for TickBucket<'_, F> {
+impl<F: Fn() -> u64> State for TickBucket<'_, F> {
     fn describe(&self, shape: &mut Shape) {
         self.pace.describe(Kind::TickBucket, shape);
     }
 
     fn write_state(&self, writer: &mut Writer<'_>) {
         let full_at = self.state.full_at.load(Acquire);
-        writer.put(self.pace.debt(full_at, self.now()).into());
+        writer.put(self.debt(full_at, self.now()).into());
         writer.put(self.state.suppressed.load(Relaxed).into());
     }
 
     fn read_state(&self, reader: &mut Reader<'_>) {
-        let debt = self.pace.debt_left(reader.get(), reader);
-        self.state
-            .full_at
-            .store(self.now().wrapping_add(debt), Release);
+        let full_at = match self.pace.debt_left(reader.get(), reader) {
+            0 => FULL,
+            debt => self.now().wrapping_add(debt).max(1),
+        };
+        self.state.full_at.store(full_at, Release);
         self.state
             .suppressed
             .store(reader.get_up_to(u32::MAX), Relaxed);

@@ -1,4 +1,4 @@
-//! The smallest limits: token buckets that run on a counter's own wrapping ticks.
+//! The smallest limits: token buckets that run on a counter's own ticks.
 //!
 //! Each is two `static`s. The limit holds the settings and never changes, so it stays in flash. Its
 //! state starts as zeros, so it costs no flash at all. No call divides.
@@ -10,12 +10,15 @@
 //!
 //! # The counter
 //!
-//! These limits read the counter themselves, as a wrapping count means something only at the moment
-//! when it is read. It must count up through all its values, be the same on every core, and be
-//! readable from every context that calls. For one that counts down, return `!count`.
+//! These limits read the counter themselves, through a function that returns its ticks as a `u64`.
+//! It must be the same counter on every core, and be readable from every context that calls. If the
+//! hardware's counter has fewer bits, extend it with a
+//! [`WrappingCounter`](crate::time::WrappingCounter), or see [`TickPace::ignoring_wraps`].
 //!
-//! Nothing has to poll it. After a whole wrap without a call, a bucket can be mistaken for one that
-//! is still refilling, for no longer than it takes to fill. That never admits too much.
+//! A bucket stores the low 32 bits of a time. So if it is left idle for a multiple of 2³² ticks,
+//! which is 36 hours at 32,768 Hz, it can be mistaken for one that is still refilling, for no longer
+//! than it takes to fill. That never admits too much. [`TickPace::new`] rejects a counter so fast
+//! that this would be likely.
 
 mod bucket;
 mod pace;

@@ -7,11 +7,15 @@ use crate::{
     leap::valid,
     limit::{Pace, bucket},
     persist::{Kind, Reader, Shape},
-    time::Duration,
+    time::{Duration, divide_up},
 };
 
 /// A count of ticks, shifted left to wrap at 32 bits. The bits below it are fractions of a tick.
 pub(super) type Time = u32;
+
+/// The [`Time`] of tick zero. A bucket cannot store the time zero, so this puts that far from where
+/// the counter wraps. It is odd, so a pace whose times are all even never meets it.
+const ORIGIN: Time = 0x5555_5555;
 
 /// A [`Pace`] as it is counted in the ticks of one counter. Without a burst, it holds one token.
 /// Its maximum wait plays no part.
@@ -30,7 +34,7 @@ pub struct TickPace {
 }
 
 impl TickPace {
-    /// `pace`, for a counter that ticks `hz` times a second and wraps at `bits` bits.
+    /// `pace`, for a counter that ticks `hz` times a second and never wraps.
     ///
     /// # Panics
     ///
@@ -38,11 +42,52 @@ impl TickPace {
     ///
     /// ```compile_fail,E0080
     /// # use leapstat::{Pace, tick::TickPace};
-    /// // This counter wraps in 66 ms, long before a token comes back.
-    /// static SLOW: TickPace = TickPace::new(Pace::per_second(1), 1_000_000, 16);
+    /// // Too slow for so fast a counter. `micros >> 6` ticks at 15,625 Hz, and would do.
+    /// static SLOW: TickPace = TickPace::new(Pace::per_minute(1), 1_000_000);
     /// ```
-    pub const fn new(pace: Pace, hz: u32, bits: u32) -> Self {
-        valid!(Self::try_new(pace, hz, bits))
+    pub const fn new(pace: Pace, hz: u32) -> Self {
+        valid!(Self::try_new(pace, hz))
+    }
+
+    /// The same, for settings that are known only at run time.
+    ///
+    /// # Errors
+    ///
+    /// If `hz` is zero, or the bucket would take too many ticks to fill.
+    pub const fn try_new(pace: Pace, hz: u32) -> Result<Self, TickPaceError> {
+        /// Above this, 2³² ticks pass in less than a day.
+        const FAST_HZ: u32 = 50_000;
+        /// A 1,024th of the times that a bucket can store.
+        const SHALLOW: Time = 1 << 22;
+
+        match Self::try_ignoring_wraps(pace, hz, u32::BITS) {
+            Ok(pace) if hz > FAST_HZ && pace.depth() > SHALLOW => {
+                Err(TickPaceError::CounterTooFast)
+            }
+            result => result,
+        }
+    }
+
+    /// `pace`, for a counter that wraps at `bits` bits and is read without being extended.
+    ///
+    /// The limit then needs nothing but the counter's register, which suits an NMI. But it cannot
+    /// see whole wraps that pass between two calls. **A caller that sleeps for a multiple of the
+    /// wrap finds the bucket as empty as it left it.** That never admits too much.
+    ///
+    /// The counter must count up through all its values. For one that counts down, return `!count`.
+    ///
+    /// # Panics
+    ///
+    /// Where [`try_ignoring_wraps`](Self::try_ignoring_wraps) fails. In a `static` or `const`, that
+    /// is a compile error:
+    ///
+    /// ```compile_fail,E0080
+    /// # use leapstat::{Pace, tick::TickPace};
+    /// // This counter wraps in 66 ms, long before a token comes back.
+    /// static SLOW: TickPace = TickPace::ignoring_wraps(Pace::per_second(1), 1_000_000, 16);
+    /// ```
+    pub const fn ignoring_wraps(pace: Pace, hz: u32, bits: u32) -> Self {
+        valid!(Self::try_ignoring_wraps(pace, hz, bits))
     }
 
     /// The same, for settings that are known only at run time.
@@ -50,7 +95,7 @@ impl TickPace {
     /// # Errors
     ///
     /// If there is no such counter, or the bucket would take more than half a wrap to fill.
-    pub const fn try_new(pace: Pace, hz: u32, bits: u32) -> Result<Self, TickPaceError> {
+    pub const fn try_ignoring_wraps(pace: Pace, hz: u32, bits: u32) -> Result<Self, TickPaceError> {
         /// A cost of this much is within 0.1% when it is rounded up.
         const PRECISE: u128 = 1 << 10;
 
@@ -69,13 +114,14 @@ impl TickPace {
             });
         }
         // Each further bit of fraction halves the wrap, so there are no more than it takes.
-        while shift < 31
-            && (ticks << shift) / per < PRECISE
-            && !(ticks << shift).is_multiple_of(per)
-        {
+        let cost = loop {
+            let cost = divide_up(ticks << shift, per);
+            let is_exact = cost.wrapping_mul(per) == ticks << shift;
+            if shift == 31 || cost > PRECISE || is_exact {
+                break cost;
+            }
             shift += 1;
-        }
-        let cost = (ticks << shift).div_ceil(per);
+        };
         let burst = match pace.burst() {
             Some(burst) => burst,
             None => 1,
@@ -111,13 +157,15 @@ impl TickPace {
 
     /// The time that an empty bucket takes to fill.
     #[inline]
-    fn depth(self) -> Time {
+    const fn depth(self) -> Time {
         self.cost.wrapping_mul(self.burst)
     }
 
     #[inline]
-    pub(super) fn time_at(self, ticks: u32) -> Time {
-        ticks.wrapping_shl(self.shift)
+    pub(super) fn time_at(self, ticks: u64) -> Time {
+        (ticks as Time)
+            .wrapping_shl(self.shift)
+            .wrapping_add(ORIGIN)
     }
 
     /// The time that `weight` tokens take to come back.
@@ -130,12 +178,13 @@ impl TickPace {
 
     /// The time until a bucket is full.
     ///
-    /// No bucket is further from full than its depth, so a time that seems to be is in the past.
-    /// That holds only if `now` was read after `full_at` was loaded.
+    /// No bucket is further from full than its depth, and the 1 by which a time of zero is rounded
+    /// up. So a time that seems to be is in the past, provided that `now` was read after `full_at`
+    /// was loaded.
     #[inline]
     pub(super) fn debt(self, full_at: Time, now: Time) -> Time {
         Some(full_at.wrapping_sub(now))
-            .filter(|&debt| debt <= self.depth())
+            .filter(|&debt| debt <= self.depth().wrapping_add(1))
             .unwrap_or(0)
     }
 
@@ -158,7 +207,7 @@ impl TickPace {
     pub(super) fn debt_left(self, debt: u64, reader: &Reader<'_>) -> Time {
         let scaled = reader.elapsed().as_micros().saturating_mul(self.hz.into());
         let ticks = scaled / Duration::SECOND.as_micros();
-        let repaid = ticks.saturating_mul(self.time_at(1).into());
+        let repaid = ticks.saturating_mul(1_u64.wrapping_shl(self.shift));
         debt.saturating_sub(repaid).min(self.depth().into()) as Time
     }
 
@@ -177,9 +226,12 @@ impl TickPace {
 pub enum TickPaceError {
     /// The counter has no frequency, or does not have from 1 to 32 bits.
     NoSuchCounter,
-    /// The bucket would take more than half a wrap to fill. Fractions of a tick shorten the wrap,
-    /// so a burst of more than a million can cause this on any counter.
+    /// The bucket would take more than half a wrap to fill, or more than 2³¹ ticks. Fractions of a
+    /// tick shorten the wrap, so a burst of more than a million can cause this on any counter.
     TooDeep,
+    /// The counter ticks at over 50 kHz, and the bucket would take more than 2²² ticks to fill. After
+    /// a long sleep it could then often seem empty. Shift the count right, to make a slower counter.
+    CounterTooFast,
 }
 
 impl TickPaceError {
@@ -187,6 +239,7 @@ impl TickPaceError {
         match self {
             Self::NoSuchCounter => "a counter has 1 to 32 bits, and ticks at least once a second",
             Self::TooDeep => "the burst takes more than half the counter's wrap to come back",
+            Self::CounterTooFast => "the counter is too fast for this pace: shift its count right",
         }
     }
 }

@@ -15,11 +15,14 @@ mod clock;
 mod duration;
 #[cfg(feature = "embassy")]
 mod embassy;
+#[doc(hidden)]
+pub mod extension;
 #[cfg(feature = "fugit")]
 mod fugit;
 mod instant;
 mod resumable;
 mod ticks;
+mod wide;
 mod wrapping;
 
 pub use clock::{Clock, ManualClock};
@@ -30,3 +33,5 @@ pub use instant::Instant;
 pub use resumable::ResumableClock;
 pub use ticks::{Frequency, TickClock, TickCounter};
 pub use wrapping::WrappingCounter;
+
+pub(crate) use wide::divide_up;

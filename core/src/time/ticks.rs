@@ -2,7 +2,7 @@
 
 use core::num::NonZeroU64;
 
-use super::{Clock, Duration, Instant};
+use super::{Clock, Duration, Instant, divide_up};
 
 /// How often a counter ticks.
 ///
@@ -43,7 +43,7 @@ impl Frequency {
 
     const fn nonzero(hz: NonZeroU64) -> Self {
         let second = (Duration::SECOND.as_micros() as u128) << u64::BITS;
-        let tick = second.div_ceil(hz.get() as u128);
+        let tick = divide_up(second, hz.get() as u128);
         Self {
             micros: (tick >> u64::BITS) as u32,
             fraction: tick as u64,
@@ -114,7 +114,7 @@ impl<F: Fn() -> u64> TickCounter for F {
 #[derive(Debug)]
 pub struct TickClock<C = fn() -> u64> {
     pub(super) frequency: Frequency,
-    counter: C,
+    pub(super) counter: C,
 }
 
 impl<C: TickCounter> TickClock<C> {

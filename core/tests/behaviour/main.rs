@@ -20,6 +20,7 @@ mod refusal;
 mod samples;
 mod seeded;
 mod senders;
+mod sleep;
 mod slot;
 mod tick_bucket;
 mod time;

@@ -13,7 +13,7 @@ use leapstat::{
 
 use crate::{after, at, ms, retry};
 
-const PACE: TickPace = TickPace::new(Pace::per_second(1).with_burst(4), 1_000, 24);
+const PACE: TickPace = TickPace::ignoring_wraps(Pace::per_second(1).with_burst(4), 1_000, 24);
 
 /// Each version of the form, from `Everything::used`. They must be restored for ever.
 const VERSION_1: &[u8] = include_bytes!("saved-v1.bin");

@@ -9,7 +9,7 @@ use leapstat::{
 
 const RATE: u32 = 10;
 const BURST: u32 = 5;
-const PACE: TickPace = TickPace::new(Pace::per_second(RATE).with_burst(BURST), 1_000, 32);
+const PACE: TickPace = TickPace::new(Pace::per_second(RATE).with_burst(BURST), 1_000);
 
 /// Floods for a minute, while each of `senders` sends a frame every `period` ms for ten seconds.
 /// Returns the most slots in use, and the good frames dropped in a million.
@@ -26,7 +26,7 @@ fn flood<K: Sender + PartialEq>(name: fn(u32) -> K, senders: u32, period: u32) -
 
     let (table, now) = (Senders::<K, 254>::new(), Cell::new(0));
     assert!(size_of_val(&table) <= 2_048);
-    let limit = SenderLimit::new(PACE, || now.get(), &table);
+    let limit = SenderLimit::new(PACE, || u64::from(now.get()), &table);
     let flooder = name(senders);
     let (mut sent, mut dropped, mut flooded, mut in_use) = (0_u64, 0, 0, 0);
     for (time, senders) in (0..).zip(frames) {
@@ -88,4 +88,20 @@ fn a_sender_that_finds_no_room_is_not_blamed() {
         Some(200)
     );
     assert_eq!(limit.top_talker(), None);
+}
+
+#[test]
+fn a_table_full_of_forged_senders_says_so_and_counts_it() {
+    let table = Senders::<u32, 64>::new();
+    let limit = SenderLimit::new(PACE, || 0, &table);
+    let refusals = (0..10_000).filter_map(|forged| limit.try_acquire(forged, 1).err());
+    assert_eq!(refusals.filter(|it| it.is_table_full()).count(), 9_936);
+
+    let honest = limit.try_acquire(u32::MAX, 1).unwrap_err();
+    assert_eq!(
+        honest.to_string(),
+        "the table of senders is full; retry in 100 ticks"
+    );
+    assert!(!limit.try_acquire(0, BURST).unwrap_err().is_table_full());
+    assert_eq!(limit.table_full_count(), 9_937);
 }

@@ -3,7 +3,7 @@
 use std::cell::Cell;
 
 use leapstat::{
-    Duration, Pace,
+    Duration, Pace, Persist,
     tick::{BucketState, TickBucket, TickPace, TickPaceError},
 };
 
@@ -19,11 +19,11 @@ fn a_rate_is_never_too_fast_and_within_a_thousandth() {
         (999, 32_768, 16),
     ] {
         let (state, now) = (BucketState::new(), Cell::new(0));
-        let pace = TickPace::new(Pace::per_second(limit).with_burst(BURST), hz, bits);
-        let bucket = TickBucket::new(pace, || now.get() & (u32::MAX >> (32 - bits)), &state);
+        let pace = TickPace::ignoring_wraps(Pace::per_second(limit).with_burst(BURST), hz, bits);
+        let bucket = TickBucket::new(pace, || now.get() % (1 << bits), &state);
         let mut admitted = 0;
         for tick in 0..=10 * hz {
-            now.set(tick);
+            now.set(u64::from(tick));
             while bucket.try_acquire(1).is_ok() {
                 admitted += 1;
             }
@@ -38,13 +38,13 @@ fn a_rate_is_never_too_fast_and_within_a_thousandth() {
 
 #[test]
 fn any_idle_time_delays_a_burst_by_no_more_than_it_takes_to_fill() {
-    let pace = TickPace::new(Pace::new(1, ms(10)).with_burst(3), 1_000, 8);
+    let pace = TickPace::ignoring_wraps(Pace::new(1, ms(10)).with_burst(3), 1_000, 8);
     for idle in 0..1_000 {
         let (state, now) = (BucketState::new(), Cell::new(0));
         let bucket = TickBucket::new(pace, || now.get() % 256, &state);
         assert_eq!(bucket.try_acquire(3), Ok(()));
 
-        now.set(idle);
+        now.set(u64::from(idle));
         let wait = bucket
             .try_acquire(3)
             .err()
@@ -56,7 +56,7 @@ fn any_idle_time_delays_a_burst_by_no_more_than_it_takes_to_fill() {
 #[test]
 fn a_limit_of_zero_admits_nothing() {
     let state = BucketState::new();
-    let bucket = TickBucket::new(TickPace::new(Pace::per_second(0), 1, 32), || 0, &state);
+    let bucket = TickBucket::new(TickPace::new(Pace::per_second(0), 1), || 0, &state);
     let refusal = bucket.try_acquire(1).unwrap_err();
     assert_eq!(
         refusal.to_string(),
@@ -66,7 +66,7 @@ fn a_limit_of_zero_admits_nothing() {
 
 #[test]
 fn settings_that_a_counter_cannot_count_are_errors() {
-    let error = |pace, hz, bits| TickPace::try_new(pace, hz, bits).err();
+    let error = |pace, hz, bits| TickPace::try_ignoring_wraps(pace, hz, bits).err();
     for (hz, bits) in [(0, 32), (1, 0), (1, 33), (1, u32::MAX)] {
         assert_eq!(
             error(Pace::per_second(1), hz, bits),
@@ -81,4 +81,45 @@ fn settings_that_a_counter_cannot_count_are_errors() {
     );
     let never = Pace::new(1, Duration::MAX).with_burst(u32::MAX);
     assert_eq!(error(never, u32::MAX, 1), Some(TickPaceError::TooDeep));
+}
+
+#[test]
+fn a_counter_so_fast_that_a_sleeper_would_starve_is_an_error() {
+    let error = |pace, hz| TickPace::try_new(pace, hz).err();
+    let too_fast = Some(TickPaceError::CounterTooFast);
+    assert_eq!(error(Pace::per_minute(1), 1_000_000), too_fast);
+    assert_eq!(error(Pace::per_minute(1), 1_000_000 >> 6), None);
+    assert_eq!(error(Pace::per_second(10).with_burst(5), 1_000_000), None);
+    assert_eq!(error(Pace::per_hour(1), 32_768), None);
+}
+
+/// Linux starts its jiffies five minutes before they wrap.
+#[test]
+fn a_new_or_reset_bucket_is_full_wherever_its_counter_starts() {
+    let pace = TickPace::new(Pace::new(1, ms(600_000)).with_burst(2), 250);
+    let jiffies = (1 << 32) - 300 * 250;
+    for start in (0..1 << 32).step_by(100_003).chain([jiffies]) {
+        let (state, now) = (BucketState::new(), Cell::new(start));
+        let bucket = TickBucket::new(pace, || now.get(), &state);
+        assert_eq!(bucket.try_acquire(2), Ok(()), "from {start}");
+        assert!(bucket.try_acquire(1).is_err());
+
+        bucket.reset();
+        now.set(start + (1 << 32) - 1);
+        assert_eq!(bucket.try_acquire(2), Ok(()), "from {start}");
+    }
+}
+
+/// One of the 2³² times marks an unused bucket.
+#[test]
+fn a_bucket_that_is_next_full_at_the_reserved_time_waits_one_tick_more() {
+    const RESERVED: u64 = 0xAAAA_AAAB;
+    let pace = TickPace::new(Pace::new(1, ms(10)), 1_000);
+    for start in RESERVED - 20..RESERVED + 20 {
+        let state = BucketState::new();
+        let bucket = TickBucket::new(pace, || start, &state);
+        assert_eq!(bucket.try_acquire(1), Ok(()));
+        let wait = 10 + u32::from(start + 10 == RESERVED);
+        assert_eq!(bucket.try_acquire(1).unwrap_err().retry_after(), Some(wait));
+    }
 }

@@ -9,6 +9,7 @@ mod array;
 mod breaker;
 mod clock;
 mod controls;
+mod detached_array;
 mod keys;
 mod limits;
 #[expect(dead_code, reason = "the engine uses more of it")]

@@ -10,7 +10,7 @@ use leapstat::{
 };
 
 /// One token, which comes back in ten ticks.
-const PACE: TickPace = TickPace::new(Pace::new(1, Duration::from_secs(10)), 1, 32);
+const PACE: TickPace = TickPace::new(Pace::new(1, Duration::from_secs(10)), 1);
 
 #[derive(Default)]
 struct Chip<const SLOTS: usize> {
@@ -20,12 +20,12 @@ struct Chip<const SLOTS: usize> {
 }
 
 impl<const SLOTS: usize> Chip<SLOTS> {
-    fn bucket(&self) -> TickBucket<'_, impl Fn() -> u32> {
-        TickBucket::new(PACE, || self.counter.load(Relaxed), &self.state)
+    fn bucket(&self) -> TickBucket<'_, impl Fn() -> u64> {
+        TickBucket::new(PACE, || self.counter.load(Relaxed).into(), &self.state)
     }
 
-    fn senders(&self) -> SenderLimit<'_, [u8; 2], impl Fn() -> u32> {
-        SenderLimit::new(PACE, || self.counter.load(Relaxed), &self.senders)
+    fn senders(&self) -> SenderLimit<'_, [u8; 2], impl Fn() -> u64> {
+        SenderLimit::new(PACE, || self.counter.load(Relaxed).into(), &self.senders)
     }
 
     fn admits(&self, sender: u8) -> u32 {
@@ -114,5 +114,27 @@ fn the_top_talker_is_never_a_mixture_of_names() {
             ));
             refuse(2)(chip);
             assert_eq!(chip.senders().top_talker(), Some([2, 2]));
+        });
+}
+
+/// To a bucket that took its zeros for a time, one of these counts would look like a debt.
+#[test]
+fn the_first_callers_share_a_full_bucket() {
+    for start in [u32::MAX - 5, 0xAAAA_AAAB - 5] {
+        Model::new(Chip::<0>::default)
+            .caller(move |chip| chip.at(start).bucket().try_acquire(1).is_ok())
+            .caller(move |chip| chip.at(start).bucket().try_acquire(1).is_ok())
+            .check(|_, admitted| assert_ne!(admitted[0], admitted[1]));
+    }
+}
+
+#[test]
+fn each_refusal_for_a_full_table_is_counted_once() {
+    Model::new(Chip::<1>::default)
+        .caller(|chip| chip.admits(1))
+        .caller(|chip| chip.admits(2) + chip.admits(3))
+        .check(|chip, admitted| {
+            assert_eq!(admitted[0] + admitted[1], 1);
+            assert_eq!(chip.senders().table_full_count(), 2);
         });
 }

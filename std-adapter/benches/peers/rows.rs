@@ -137,10 +137,10 @@ const BURST: u32 = 1_000_000;
 
 fn tick_bucket() -> Work<'static> {
     const PACE: TickPace =
-        TickPace::new(Rate::per_second(UNREACHED).with_burst(BURST), 1_000_000, 32);
+        TickPace::ignoring_wraps(Rate::per_second(UNREACHED).with_burst(BURST), 1_000_000, 32);
     static STATE: BucketState = BucketState::new();
     let clock = SystemClock::new();
-    let ours = TickBucket::new(PACE, move || clock.now().as_micros() as u32, &STATE);
+    let ours = TickBucket::new(PACE, move || clock.now().as_micros(), &STATE);
     Work::new("leapstat TickBucket", 1, move |_| {
         ours.try_acquire(1).is_ok()
     })

@@ -24,10 +24,11 @@ const REPORT_PERIOD: Duration = Duration::from_secs(10);
 static AIRTIME_MS: RateLimit<27> =
     RateLimit::in_any(AIRTIME_MS_AN_HOUR, Duration::from_secs(3_600));
 
-/// The timer starts from zero at each boot. Restoring moves this clock on to where it was.
+/// The timer starts from zero at each boot, and no boot lasts long enough for it to wrap. Restoring
+/// moves this clock on to where it was.
 static CLOCK: ResumableClock<TickClock<WrappingCounter<32>>> = ResumableClock::new(TickClock::new(
     Frequency::hz(hardware::TIMER_HZ),
-    WrappingCounter::new(hardware::timer_ticks),
+    WrappingCounter::polled(hardware::timer_ticks),
 ));
 
 #[entry]

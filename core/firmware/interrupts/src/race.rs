@@ -3,7 +3,7 @@
 use core::cell::Cell;
 
 use critical_section::Mutex;
-use leapstat::time::{Clock, Frequency, Instant, TickClock, TickCounter, WrappingCounter};
+use leapstat::time::{Clock, Frequency, Instant, TickClock, WrappingCounter};
 use semihosting::{print, println};
 
 use crate::tally::Tally;
@@ -33,7 +33,7 @@ struct Race {
 }
 
 /// Only 16 bits of the counter, so that it wraps all through every scenario.
-static COUNTER: WrappingCounter<16> = WrappingCounter::new(board::ticks);
+static COUNTER: WrappingCounter<16> = WrappingCounter::polled(board::ticks);
 static RACE: Mutex<Cell<Option<Race>>> = Mutex::new(Cell::new(None));
 static INTERRUPTS: Tally = Tally::new();
 

@@ -13,7 +13,7 @@ use core::{
 
 use leapstat::{
     Clock, Duration, Instant, Metric, Node, Rate, RateLimit, Slot, Statistics,
-    time::{TickClock, TickCounter, WrappingCounter},
+    time::{TickClock, WrappingCounter},
 };
 
 use crate::machine::{CPUS, Console};
@@ -24,7 +24,8 @@ const LIMIT: u32 = 150_000;
 static SYSCALLS: RateLimit = RateLimit::new(Rate::new(LIMIT, Duration::from_secs(3_600)));
 /// No CPU writes to another's node. The array reads as their sum.
 static PER_CPU: [Node; CPUS] = [const { Node::new() }; CPUS];
-static HPET: WrappingCounter<32> = WrappingCounter::new(machine::hpet_ticks);
+/// Every call reads it, so no wrap passes unseen.
+static HPET: WrappingCounter<32> = WrappingCounter::polled(machine::hpet_ticks);
 
 static READY: AtomicUsize = AtomicUsize::new(0);
 static DONE: AtomicUsize = AtomicUsize::new(0);

@@ -22,8 +22,8 @@ const TOKENS: u32 = BURST * ROUNDS;
 static TICKS: AtomicU32 = AtomicU32::new(0);
 static STATE: BucketState = BucketState::new();
 static BUCKET: TickBucket = TickBucket::new(
-    TickPace::new(Pace::per_second(BURST).with_burst(BURST), 1, 8),
-    || TICKS.load(Relaxed),
+    TickPace::ignoring_wraps(Pace::per_second(BURST).with_burst(BURST), 1, 8),
+    || TICKS.load(Relaxed).into(),
     &STATE,
 );
 static CONTROL: RateLimit = RateLimit::new(Rate::per_second(TOKENS));

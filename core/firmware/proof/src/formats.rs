@@ -5,7 +5,15 @@
 #![expect(dead_code, reason = "the types are only checked")]
 
 use leapstat::{
-    leap::*, limit::*, percentile::*, persist::*, sample::*, slot::*, stats::*, table::*, tick::*,
+    leap::*,
+    limit::{detached, *},
+    percentile::*,
+    persist::*,
+    sample::*,
+    slot::*,
+    stats::*,
+    table::*,
+    tick::*,
     time::*,
 };
 
@@ -43,6 +51,10 @@ type NotData<'a, G> = (
     ),
     (Inbound<()>, TrafficLimit<()>, WithLimit<'a, ()>),
     (Permit<'a, ()>, Admission<G>, Entry<G>, Waiting<G>),
+    (
+        extension::Extension,
+        leapstat::leap::detached::DetachedArray<'a>,
+    ),
     (BucketState, Senders<u8, 1>),
     (TickBucket<'a>, SenderLimit<'a, u8>),
     (Percentiles, Samples, Slot<(), (), ()>, Table<(), 1>),

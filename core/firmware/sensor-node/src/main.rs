@@ -30,7 +30,7 @@ const ALARM_CELSIUS: i16 = 60;
 /// The main loop reads this far more often than its `poll_interval()` of 268 s.
 static CLOCK: NodeClock = TickClock::new(
     Frequency::hz(hardware::TIMER_HZ),
-    WrappingCounter::new(hardware::timer_ticks),
+    WrappingCounter::polled(hardware::timer_ticks),
 );
 
 type NodeClock = TickClock<WrappingCounter<24>>;

@@ -7,10 +7,7 @@ mod word;
 
 pub use key::Sender;
 
-use self::{
-    slots::{Denial, Slots},
-    talker::Talker,
-};
+use self::{slots::Slots, talker::Talker};
 use super::{TickPace, TickRefusal};
 use crate::{
     atomic::AtomicU64,
@@ -18,18 +15,18 @@ use crate::{
     persist::{State, by_parts},
 };
 
-/// Gives each sender a token bucket of its own, on a [wrapping counter](super#the-counter).
+/// Gives each sender a token bucket of its own, on a [counter's ticks](super#the-counter).
 ///
 /// ```
 /// use leapstat::Pace;
 /// use leapstat::tick::{SenderLimit, Senders, TickPace};
 ///
-/// fn read_millis() -> u32 {
-///     // The hardware's counter.
+/// fn read_millis() -> u64 {
+///     // The milliseconds so far.
 /// #   0
 /// }
 ///
-/// const PACE: TickPace = TickPace::new(Pace::per_second(10).with_burst(2), 1_000, 32);
+/// const PACE: TickPace = TickPace::new(Pace::per_second(10).with_burst(2), 1_000);
 /// static SENDERS: Senders<u16, 64> = Senders::new();
 /// static FRAMES: SenderLimit<u16> = SenderLimit::new(PACE, read_millis, &SENDERS);
 ///
@@ -45,12 +42,13 @@ use crate::{
 /// average, they are the tokens taken a second, divided by one sender's rate.
 ///
 /// A sender may use any of eight slots. If all are in use, it is refused until one is free. Have
-/// three times as many slots as are in use, and that is rare.
+/// three times as many slots as are in use, and that is rare, unless a flood forges many senders.
+/// Such a refusal [says so](TickRefusal::is_table_full), and is [counted](Self::table_full_count).
 ///
 /// Senders are told apart by a 30-bit hash, which has no secret. Two that collide share a bucket,
 /// so neither exceeds the limit.
 #[derive(Debug)]
-pub struct SenderLimit<'a, K: Sender, F = fn() -> u32> {
+pub struct SenderLimit<'a, K: Sender, F = fn() -> u64> {
     slots: Slots<'a, F>,
     talker: &'a Talker<K>,
 }
@@ -78,7 +76,7 @@ impl<K: Sender, const N: usize> Default for Senders<K, N> {
     }
 }
 
-impl<'a, K: Sender, F: Fn() -> u32> SenderLimit<'a, K, F> {
+impl<'a, K: Sender, F: Fn() -> u64> SenderLimit<'a, K, F> {
     /// A limit on the counter that `read` returns. No limit of another pace may share `senders`.
     pub const fn new<const N: usize>(pace: TickPace, read: F, senders: &'a Senders<K, N>) -> Self {
         Self {
@@ -107,15 +105,21 @@ impl<'a, K: Sender, F: Fn() -> u32> SenderLimit<'a, K, F> {
     /// If it does not, or there is no [room](Self#room) for the sender.
     pub fn try_acquire(&self, sender: K, weight: u32) -> Result<(), TickRefusal> {
         let hash = key::hash(sender);
-        self.slots
-            .take(hash, weight)
-            .map_err(|denial| match denial {
-                Denial::NoRoom(refusal) => refusal,
-                Denial::OverLimit(refusal) => {
-                    self.talker.vote(sender, hash);
-                    refusal
-                }
-            })
+        self.slots.take(hash, weight).inspect_err(|refusal| {
+            if refusal.is_table_full() {
+                self.talker.count_table_full();
+            } else {
+                self.talker.vote(sender, hash);
+            }
+        })
+    }
+
+    /// How many calls have been refused because there was no [room](Self#room) for their sender.
+    ///
+    /// A flood of forged senders raises this, while no one of them becomes the
+    /// [top talker](Self::top_talker). The count wraps at 2³², and is not saved.
+    pub fn table_full_count(&self) -> u32 {
+        self.talker.table_full_count()
     }
 
     /// The sender that has gone over its limit the most of late; `None` if none ever has.
@@ -133,6 +137,6 @@ impl<'a, K: Sender, F: Fn() -> u32> SenderLimit<'a, K, F> {
     }
 }
 
-impl<K: Sender, F: Fn() -> u32> State for SenderLimit<'_, K, F> {
+impl<K: Sender, F: Fn() -> u64> State for SenderLimit<'_, K, F> {
     by_parts!(|self| [&self.slots], [self.talker]);
 }

@@ -34,11 +34,6 @@ pub(super) struct Slots<'a, F> {
     pub(super) words: &'a [AtomicU64],
 }
 
-pub(super) enum Denial {
-    OverLimit(TickRefusal),
-    NoRoom(TickRefusal),
-}
-
 /// A slot as it was loaded.
 #[derive(Clone, Copy)]
 struct Seen<'a> {
@@ -62,15 +57,15 @@ impl<'a> Seen<'a> {
     }
 }
 
-impl<F: Fn() -> u32> Slots<'_, F> {
-    pub(super) fn take(&self, hash: u32, weight: u32) -> Result<(), Denial> {
-        self.charge(hash, self.pace.cost_of(weight).map_err(Denial::OverLimit)?)
+impl<F: Fn() -> u64> Slots<'_, F> {
+    pub(super) fn take(&self, hash: u32, weight: u32) -> Result<(), TickRefusal> {
+        self.charge(hash, self.pace.cost_of(weight)?)
     }
 
-    fn charge(&self, hash: u32, cost: Time) -> Result<(), Denial> {
+    fn charge(&self, hash: u32, cost: Time) -> Result<(), TickRefusal> {
         loop {
             let Some(seen) = self.find(hash) else {
-                self.claim(hash).map_err(Denial::NoRoom)?;
+                self.claim(hash).map_err(TickRefusal::for_full_table)?;
                 continue;
             };
             if seen.slot.status() == Status::Claimed && self.has_rival(seen, hash) {
@@ -79,7 +74,7 @@ impl<F: Fn() -> u32> Slots<'_, F> {
             }
             let now = self.now();
             let taken = self.pace.take(self.debt(seen.slot, now), cost, now);
-            if seen.replace(Slot::held(hash, taken.map_err(Denial::OverLimit)?)) {
+            if seen.replace(Slot::held(hash, taken?)) {
                 return Ok(());
             }
         }
@@ -151,7 +146,7 @@ impl<F: Fn() -> u32> Slots<'_, F> {
 }
 
 /// Saved as the debt and the hash of each sender that has a debt. Then a zero.
-impl<F: Fn() -> u32> State for Slots<'_, F> {
+impl<F: Fn() -> u64> State for Slots<'_, F> {
     fn describe(&self, shape: &mut Shape) {
         self.pace.describe(Kind::Senders, shape);
         shape.add(Kind::Senders, &[self.words.len() as u64]);

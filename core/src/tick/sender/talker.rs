@@ -1,39 +1,43 @@
-//! Names the sender that is refused the most, by Boyer and Moore's majority vote.
+//! Names the sender that is refused the most, by Boyer and Moore's majority vote, and counts the
+//! refusals for a full table, for which no sender is to blame.
 //!
 //! Everything is relaxed. A name is written a byte at a time, so it can be read torn, and is
 //! therefore believed only if it has the leader's hash.
 
 use super::key::{Sender, hash, sealed::Bytes};
 use crate::{
-    atomic::{AtomicU64, Relaxed},
+    atomic::{AtomicU32, Relaxed},
     persist::{Reader, Shape, State, Writer},
 };
 
 /// The greatest lead, which is how many refusals it takes to outvote a flood that has ended.
-const MAX_LEAD: u32 = 255;
+const MAX_LEAD: u32 = (1 << LEAD_BITS) - 1;
+const LEAD_BITS: u32 = 8;
 
 #[derive(Debug)]
 pub(super) struct Talker<K: Sender> {
     /// A [`Poll`].
-    poll: AtomicU64,
+    poll: AtomicU32,
+    table_full: AtomicU32,
     name: <K::Bytes as Bytes>::Cells,
 }
 
-/// The leader's hash, and by how many votes it leads: `hash:32 | lead:32`. Zero is no leader.
+/// The low bits of the leader's hash, and by how many votes it leads: `hash:24 | lead:8`. Zero is
+/// no leader.
 #[derive(Clone, Copy)]
-struct Poll(u64);
+struct Poll(u32);
 
 impl Poll {
     fn new(hash: u32, lead: u32) -> Self {
-        Self(u64::from(hash) << 32 | u64::from(lead))
+        Self(hash << LEAD_BITS | lead)
     }
 
     fn lead(self) -> u32 {
-        self.0 as u32
+        self.0 & MAX_LEAD
     }
 
     fn is_led_by(self, hash: u32) -> bool {
-        (self.0 >> 32) as u32 == hash && self.lead() > 0
+        self.0 == Self::new(hash, self.lead()).0 && self.lead() > 0
     }
 
     /// `None` if the vote changes nothing.
@@ -51,13 +55,22 @@ impl<K: Sender> Talker<K> {
     const_fn! {
         pub(super) const fn new() -> Self {
             Self {
-                poll: AtomicU64::new(0),
+                poll: AtomicU32::new(0),
+                table_full: AtomicU32::new(0),
                 #[cfg(not(loom))]
                 name: K::Bytes::CELLS,
                 #[cfg(loom)]
                 name: K::Bytes::cells(),
             }
         }
+    }
+
+    pub(super) fn count_table_full(&self) {
+        self.table_full.fetch_add(1, Relaxed);
+    }
+
+    pub(super) fn table_full_count(&self) -> u32 {
+        self.table_full.load(Relaxed)
     }
 
     pub(super) fn vote(&self, sender: K, hash: u32) {
@@ -92,5 +105,6 @@ impl<K: Sender> State for Talker<K> {
 
     fn read_state(&self, _: &mut Reader<'_>) {
         self.poll.store(0, Relaxed);
+        self.table_full.store(0, Relaxed);
     }
 }

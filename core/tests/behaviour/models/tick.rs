@@ -48,7 +48,7 @@ pub fn check(bytes: &[u8]) {
     let (limit, millis) = (1 << script.up_to(4), 1 + script.up_to(40));
     let (burst, bits) = (1 + script.up_to(6), script.pick(&[32, 24, 16]));
     let pace = Pace::new(limit, Duration::from_millis(millis)).with_burst(burst as u32);
-    let pace = TickPace::new(pace, HZ, bits);
+    let pace = TickPace::ignoring_wraps(pace, HZ, bits);
     let full = Tokens {
         parts: millis,
         gain: limit.into(),
@@ -59,12 +59,12 @@ pub fn check(bytes: &[u8]) {
     // The script starts a little before the counter wraps, and takes less than a whole wrap.
     let now = Cell::new((1 << bits) - 300 - script.up_to(255));
     let end = now.get() + 60_000;
-    let read = || (now.get() % (1 << bits)) as u32;
+    let read = || now.get() % (1 << bits);
     let (state, senders) = (BucketState::new(), Senders::<u8, SLOTS>::new());
     let bucket = TickBucket::new(pace, read, &state);
     let by_sender = SenderLimit::new(pace, read, &senders);
     let (mut all, mut each, mut suppressed) = (full, HashMap::<u8, Tokens>::new(), 0);
-    assert_eq!(bucket.try_acquire(0), Ok(()));
+    let mut turned_away = 0;
 
     while script.has_more() && now.get() < end {
         let weight = script.weight();
@@ -87,17 +87,18 @@ pub fn check(bytes: &[u8]) {
             _ => {
                 let sender = script.up_to(SLOTS as u64 + 1) as u8;
                 let has_room = each.len() < SLOTS || each.contains_key(&sender);
-                let expected = if has_room || u64::from(weight) > burst {
+                let is_table_full = !has_room && u64::from(weight) <= burst;
+                turned_away += u32::from(is_table_full);
+                let expected = if !is_table_full {
                     each.entry(sender).or_insert(full).take(weight)
                 } else {
                     let least = each.values().map(|tokens| tokens.missing).min();
                     Err(least.map(|missing| missing.div_ceil(full.gain) as u32))
                 };
-                assert_eq!(
-                    advice(by_sender.try_acquire(sender, weight)),
-                    expected,
-                    "{each:?}"
-                );
+                let answer = by_sender.try_acquire(sender, weight);
+                assert_eq!(advice(answer), expected, "{each:?}");
+                assert_eq!(answer.is_err_and(|it| it.is_table_full()), is_table_full);
+                assert_eq!(by_sender.table_full_count(), turned_away);
             }
         }
         each.retain(|_, tokens| tokens.missing > 0);

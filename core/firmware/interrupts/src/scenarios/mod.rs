@@ -20,6 +20,7 @@ use crate::race::Scenario;
 pub static ALL: &[&Scenario] = &[
     &control::SCENARIO,
     &clock::SCENARIO,
+    &clock::OVERFLOWS,
     &array::SCENARIO,
     &node::SCENARIO,
     &any_span::SCENARIO,
@@ -36,6 +37,7 @@ pub static ALL: &[&Scenario] = &[
     &table::SCENARIO,
     &tick::BUCKET,
     &tick::SENDERS,
+    &tick::FULL_TABLE,
     &samples::SCENARIO,
     &persist::SCENARIO,
 ];

@@ -15,7 +15,7 @@ use crate::{
 };
 
 const BURST: u32 = 2;
-const PACE: TickPace = TickPace::new(Pace::per_second(BURST).with_burst(BURST), 1, 16);
+const PACE: TickPace = TickPace::ignoring_wraps(Pace::per_second(BURST).with_burst(BURST), 1, 16);
 
 pub static BUCKET: Scenario = Scenario {
     name: "a small bucket admits exactly its tokens",
@@ -33,19 +33,35 @@ pub static SENDERS: Scenario = Scenario {
     ..BUCKET
 };
 
+pub static FULL_TABLE: Scenario = Scenario {
+    name: "each refusal for a full table is counted",
+    step: |context, _| {
+        // The first sender keeps the only slot, as this limit's time stands still.
+        let _ = CROWDED.try_acquire(0, 1);
+        let refusal = CROWDED.try_acquire(1, 1).unwrap_err();
+        TURNED_AWAY.add(context, refusal.is_table_full().into());
+    },
+    verify: || assert_eq!(CROWDED.table_full_count(), TURNED_AWAY.shared_total()),
+    ..BUCKET
+};
+
+static ONE_SLOT: Senders<u32, 1> = Senders::new();
+static CROWDED: SenderLimit<u32> = SenderLimit::new(PACE, || 0, &ONE_SLOT);
+static TURNED_AWAY: Tally = Tally::new();
+
 static BUCKET_DEMAND: Demand = Demand::new();
 static SENDER_DEMAND: Demand = Demand::new();
 
 fn take_from_bucket(_: u32) -> bool {
     static STATE: BucketState = BucketState::new();
-    let bucket = TickBucket::new(PACE, || BUCKET_DEMAND.now(), &STATE);
+    let bucket = TickBucket::new(PACE, || BUCKET_DEMAND.now().into(), &STATE);
     bucket.try_acquire(1).is_ok()
 }
 
 fn take_from_sender(sender: u32) -> bool {
     // Main can be stopped with a claim, so there is a slot to spare.
     static TABLE: Senders<u32, 3> = Senders::new();
-    let limit = SenderLimit::new(PACE, || SENDER_DEMAND.now(), &TABLE);
+    let limit = SenderLimit::new(PACE, || SENDER_DEMAND.now().into(), &TABLE);
     limit.try_acquire(sender, 1).is_ok()
 }
 

@@ -6,6 +6,6 @@
 use leapstat::time::{Clock, Frequency, TickClock, WrappingCounter};
 
 measure::image!(
-    TickClock<WrappingCounter<24>> = TickClock::new(Frequency::hz(32_768), WrappingCounter::new(board::ticks)),
+    TickClock<WrappingCounter<24>> = TickClock::new(Frequency::hz(32_768), WrappingCounter::polled(board::ticks)),
     |clock, _| clock.now()
 );

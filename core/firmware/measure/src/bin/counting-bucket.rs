@@ -8,10 +8,10 @@ use leapstat::{
     tick::{BucketState, TickBucket, TickPace},
 };
 
-const PACE: TickPace = TickPace::new(Pace::per_second(10).with_burst(5), board::HZ, 32);
+const PACE: TickPace = TickPace::ignoring_wraps(Pace::per_second(10).with_burst(5), board::HZ, 32);
 static TOKENS: BucketState = BucketState::new();
 
 measure::image!(
-    TickBucket = TickBucket::new(PACE, board::ticks, &TOKENS),
+    TickBucket = TickBucket::new(PACE, || board::ticks().into(), &TOKENS),
     |bucket, _| bucket.try_acquire_counting(1)
 );

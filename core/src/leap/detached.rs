@@ -57,3 +57,24 @@ impl<'a> DetachedArray<'a> {
 impl State for DetachedArray<'_> {
     by_parts!(|self| (0..self.hints.len()).filter_map(|event| self.ring(event)));
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{Duration, LeapArray, ManualClock, Persist};
+
+    /// That form is frozen, so this one is too.
+    #[test]
+    fn it_is_saved_as_one_leap_array_for_each_event() {
+        let (hints, cells): ([Hint; 2], [EventCell; 4]) = Default::default();
+        let detached = DetachedArray::new(Window::new(Duration::SECOND, 2), &hints, &cells);
+        let owned = [const { LeapArray::<(), 2>::new(Duration::SECOND) }; 2];
+        detached.add(1, 7, Instant::ZERO);
+        owned[1].add((), 7, Instant::ZERO);
+
+        let (clock, mut ours, mut theirs) = (ManualClock::new(), [0; 32], [0; 32]);
+        assert_eq!(detached.save(&clock, &mut ours), Ok(27));
+        assert_eq!(owned.save(&clock, &mut theirs), Ok(27));
+        assert_eq!(ours, theirs);
+    }
+}

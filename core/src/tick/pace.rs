@@ -171,9 +171,10 @@ impl TickPace {
     /// The time that `weight` tokens take to come back.
     #[inline]
     pub(super) fn cost_of(self, weight: u32) -> Result<Time, TickRefusal> {
-        (weight <= self.burst)
-            .then_some(self.cost.wrapping_mul(weight))
-            .ok_or(TickRefusal::NEVER)
+        if weight > self.burst {
+            return Err(TickRefusal::NEVER);
+        }
+        Ok(self.cost.wrapping_mul(weight))
     }
 
     /// The time until a bucket is full.
@@ -191,10 +192,10 @@ impl TickPace {
     /// When a bucket that has `debt` at `now` is full again, once `cost` is taken from it.
     #[inline]
     pub(super) fn take(self, debt: Time, cost: Time, now: Time) -> Result<Time, TickRefusal> {
-        match bucket::wait(debt, cost, self.depth()) {
-            Some(0) => Ok(now.wrapping_add(debt).wrapping_add(cost)),
-            Some(wait) => Err(self.refuse_for(wait)),
-            None => Err(TickRefusal::NEVER),
+        // `cost_of` has checked that the cost is within the depth.
+        match bucket::wait(debt, 0, self.depth().wrapping_sub(cost)) {
+            Some(wait @ 1..) => Err(self.refuse_for(wait)),
+            _ => Ok(now.wrapping_add(debt).wrapping_add(cost)),
         }
     }
 

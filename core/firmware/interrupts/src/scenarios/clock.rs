@@ -82,7 +82,7 @@ static REPORTING: Tally = Tally::new();
 static SLEEPS: Tally = Tally::new();
 
 fn sleep_and_wake(context: Context, _: Instant) {
-    let is_handled = |wraps| wraps == HANDLED.of(Context::Main) + HANDLED.of(Context::Interrupt);
+    let is_handled = |wraps| wraps <= HANDLED.of(Context::Main) + HANDLED.of(Context::Interrupt);
     if context == Context::Interrupt && is_handled(WRAPS.of(context)) {
         WRAPS.add(context, 1);
     }

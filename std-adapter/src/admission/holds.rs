@@ -140,6 +140,10 @@ impl Holds {
             .push(Taken::new(rule, rule.present(call), Hold::Nothing));
         let Taken { call, hold, .. } = self.taken.last_mut().expect("it has been pushed");
         let wait = step.limiter.acquire(&rule.state(), call, hold);
+        #[cfg(feature = "console")]
+        if wait.is_ok() {
+            rule.note_use(call);
+        }
         match hold {
             Hold::Nothing => _ = self.taken.pop(),
             _ if step.needs_exit => self.await_exit(rule),

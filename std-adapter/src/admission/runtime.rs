@@ -50,6 +50,8 @@ pub(crate) struct Runtime {
     usage: Word,
     pub(super) breaker_listeners: Vec<BreakerListener>,
     pub(crate) fleet: Option<FleetLink>,
+    #[cfg(feature = "console")]
+    pub(crate) consoles: super::score::sampler::Consoles,
 }
 
 impl Runtime {
@@ -71,6 +73,8 @@ impl Runtime {
             usage: Word::new(0),
             breaker_listeners,
             fleet: None,
+            #[cfg(feature = "console")]
+            consoles: Default::default(),
         }
     }
 
@@ -81,6 +85,8 @@ impl Runtime {
 
     /// Puts `plan` in force. The calls that are waiting meet it one by one, in the order of their tickets.
     pub(super) fn publish(&self, plan: Arc<Plan>, now: Instant) {
+        #[cfg(feature = "console")]
+        self.consoles.switch_samplers(&plan);
         self.lines.gather(self.reload_line(), now);
         self.plan.store(plan);
         // A call that joins a line after this sees the new plan by itself.

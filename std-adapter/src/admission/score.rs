@@ -1,5 +1,8 @@
 //! How often a rule refuses, and whom.
 
+#[cfg(feature = "console")]
+pub(crate) mod sampler;
+
 use std::{
     cmp::Reverse,
     collections::BTreeMap,
@@ -27,6 +30,8 @@ const PERIOD: Duration = Duration::from_secs(300);
 pub(crate) struct Score {
     counts: Striped<Counts>,
     suspects: Mutex<Suspects>,
+    #[cfg(feature = "console")]
+    sampler: sampler::Sampler,
 }
 
 /// Something that a rule counts.
@@ -47,7 +52,7 @@ pub(crate) enum Tally {
 #[repr(align(64))]
 struct Counts([AtomicU64; 5]);
 
-/// The Misra-Gries summary of this period's refusals, and what is left of the last one's.
+/// The Misra-Gries summary of this period's calls, and what is left of the last one's.
 #[derive(Default)]
 struct Suspects {
     period: u64,
@@ -55,11 +60,13 @@ struct Suspects {
     previous: Vec<Suspect>,
 }
 
-/// One without refusals is a free place, whose texts are reused.
+/// One without a count is a free place, whose texts are reused.
 #[derive(Clone, Default)]
 struct Suspect {
     values: Vec<String>,
-    refusals: u64,
+    count: u64,
+    #[cfg(feature = "console")]
+    example: sampler::Example,
 }
 
 impl Suspects {
@@ -71,30 +78,37 @@ impl Suspects {
         self.period = self.period.max(period);
     }
 
-    fn count<'a>(&mut self, values: impl Iterator<Item = &'a str> + Clone) {
-        let is_it = |suspect: &&mut Suspect| suspect.values.iter().eq(values.clone());
-        if let Some(suspect) = self.current.iter_mut().find(is_it) {
-            suspect.refusals += 1;
-            return;
+    /// Returns the suspect, unless it has found no place.
+    fn count<'a>(
+        &mut self,
+        values: impl Iterator<Item = &'a str> + Clone,
+        mut weight: u64,
+    ) -> Option<&mut Suspect> {
+        let all = &mut self.current;
+        if let Some(known) = all
+            .iter()
+            .position(|it| it.values.iter().eq(values.clone()))
+        {
+            all[known].count += weight;
+            return Some(&mut all[known]);
         }
-        if self.current.len() < MAX_SUSPECTS {
-            self.current.push(Suspect::default());
+        if all.len() < MAX_SUSPECTS {
+            all.push(Suspect::default());
         }
-        let Some(free) = self
-            .current
-            .iter_mut()
-            .find(|suspect| suspect.refusals == 0)
-        else {
-            return self
-                .current
-                .iter_mut()
-                .for_each(|suspect| suspect.refusals -= 1);
-        };
-        free.refusals = 1;
+        let mut free = all.iter().position(|it| it.count == 0);
+        if free.is_none() {
+            let toll = all.iter().map(|it| it.count).fold(weight, u64::min);
+            all.iter_mut().for_each(|it| it.count -= toll);
+            weight -= toll;
+            free = all.iter().position(|it| it.count == 0 && weight > 0);
+        }
+        let free = &mut all[free?];
+        free.count = weight;
         free.values.resize_with(values.clone().count(), String::new);
         for (text, value) in iter::zip(&mut free.values, values) {
             value.clone_into(text);
         }
+        Some(free)
     }
 }
 
@@ -103,6 +117,8 @@ impl Default for Score {
         Self {
             counts: Striped::new(Counts::default()),
             suspects: Mutex::default(),
+            #[cfg(feature = "console")]
+            sampler: sampler::Sampler::default(),
         }
     }
 }
@@ -178,21 +194,26 @@ impl Step {
             Err(TryLockError::WouldBlock) => return,
         };
         suspects.move_on(now);
-        suspects.count(self.telling_keys().map(|key| cut(facts.value(key))));
+        let _suspect = suspects.count(self.telling_keys().map(|key| cut(facts.value(key))), 1);
+        #[cfg(feature = "console")]
+        self.state.score.sampler.keep_example(_suspect, facts);
     }
 
     /// The suspects' keys and refusals, the most refused first.
     pub(crate) fn most_refused(&self, now: Instant) -> Vec<(Vec<(String, String)>, u64)> {
-        let mut suspects = lock(&self.state.score.suspects);
+        self.ranking(&mut lock(&self.state.score.suspects), now)
+    }
+
+    fn ranking(&self, suspects: &mut Suspects, now: Instant) -> Vec<(Vec<(String, String)>, u64)> {
         suspects.move_on(now);
         let mut totals = BTreeMap::<_, u64>::new();
         for suspect in suspects
             .current
             .iter()
             .chain(&suspects.previous)
-            .filter(|suspect| suspect.refusals > 0)
+            .filter(|suspect| suspect.count > 0)
         {
-            *totals.entry(&suspect.values).or_default() += suspect.refusals;
+            *totals.entry(&suspect.values).or_default() += suspect.count;
         }
         let named = |(values, refusals): (&Vec<String>, u64)| {
             let keys = iter::zip(self.telling_keys(), values)

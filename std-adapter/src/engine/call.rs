@@ -266,6 +266,11 @@ impl<'r, 'o> CallBuilder<'r, 'o> {
         )
     }
 
+    /// Its engine, what is known of it, and whether it is patient.
+    pub(crate) fn parts(&self) -> (&'o Engine, Facts<'o>, Call, bool) {
+        (self.engine, self.facts, self.call, self.is_patient)
+    }
+
     /// Goes to another machine, so a rate adds its margin for the way there.
     #[cfg(feature = "tower")]
     pub(crate) fn remote(mut self) -> Self {

@@ -1,0 +1,203 @@
+//! Who uses a rule most, from a sample of the calls that it admits.
+//!
+//! The store keeps only a hash of each key, so the texts have to be caught as calls go by. That
+//! happens only while a console is attached.
+
+use std::{
+    cell::Cell,
+    iter,
+    sync::{
+        Mutex,
+        atomic::{AtomicUsize, Ordering::Relaxed},
+    },
+};
+
+use leapstat::{Call, Instant};
+use portable_atomic::AtomicU64;
+
+use super::{Suspect, Suspects};
+use crate::{
+    admission::{Applied, Facts, Plan, Step, facts::cut},
+    rules::{Kind, ORIGIN, RESOURCE},
+    sync::lock,
+};
+
+/// Each second starts by sampling every call of a rule, and halves its rate after so many samples. A quiet
+/// rule is thus counted exactly, and a million calls in a second give under 500 samples.
+const SAMPLES_PER_HALVING: u64 = 32;
+
+/// The keys that an [`Example`] keeps, besides the resource and the origin.
+const MAX_EXAMPLE_KEYS: usize = 14;
+
+/// How many consoles an engine has. Relaxed: it is used only under the lock for reloads.
+#[derive(Default)]
+pub(crate) struct Consoles(AtomicUsize);
+
+impl Consoles {
+    /// Counts one in or out. No reload may replace `plan` meanwhile.
+    pub(crate) fn count(&self, is_attached: bool, plan: &Plan) {
+        match is_attached {
+            true => self.0.fetch_add(1, Relaxed),
+            false => self.0.fetch_sub(1, Relaxed),
+        };
+        self.switch_samplers(plan);
+    }
+
+    /// Has the rules of `plan` take samples if there is a console, and otherwise forget them.
+    pub(crate) fn switch_samplers(&self, plan: &Plan) {
+        let is_on = self.0.load(Relaxed) > 0;
+        for sampler in plan.steps.iter().map(|step| &step.state.score.sampler) {
+            let mut users = lock(&sampler.users);
+            if is_on {
+                sampler.progress.fetch_max(Progress::ON.0, Relaxed);
+            } else {
+                sampler.progress.store(Progress::OFF.0, Relaxed);
+                *users = Suspects::default();
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct Sampler {
+    /// A [`Progress`], which is written only under the lock of `users`. Relaxed: it publishes nothing.
+    progress: AtomicU64,
+    users: Mutex<Suspects>,
+}
+
+/// `second:40 | samples in that second:23 | is on:1`.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Progress(u64);
+
+impl Progress {
+    const OFF: Self = Self(0);
+    const ON: Self = Self(1);
+    const SAMPLE: u64 = 2;
+    const SECOND: u64 = 1 << 24;
+
+    /// It starts afresh in a later second.
+    fn at(self, now: Instant) -> Self {
+        Self(self.0.max(now.as_secs() * Self::SECOND + Self::ON.0))
+    }
+
+    /// One call in so many is sampled. It is a power of two.
+    fn stride(self) -> u64 {
+        let samples = self.0 % Self::SECOND / Self::SAMPLE;
+        1 << (samples / SAMPLES_PER_HALVING).min(20)
+    }
+}
+
+/// Chance, and not every nth call, as clients that take turns would hide each other.
+#[inline]
+fn draw(now: Instant) -> u64 {
+    thread_local!(static STATE: Cell<u64> = const { Cell::new(0) });
+    // The time sets threads apart. The factor is Knuth's, for a linear congruential generator.
+    let state =
+        (STATE.get().wrapping_add(now.as_micros() | 1)).wrapping_mul(6_364_136_223_846_793_005);
+    STATE.set(state);
+    state >> 40
+}
+
+impl Sampler {
+    fn progress(&self) -> Progress {
+        Progress(self.progress.load(Relaxed))
+    }
+
+    pub(super) fn keep_example(&self, suspect: Option<&mut Suspect>, facts: &Facts<'_>) {
+        if let Some(Suspect { example, .. }) = suspect {
+            match self.progress() {
+                Progress::OFF => example.0.clear(),
+                _ => example.set(facts),
+            }
+        }
+    }
+}
+
+/// All the keys of a suspect's latest call, such as its route and its plan.
+#[derive(Clone, Default)]
+pub(super) struct Example(Vec<(String, String)>);
+
+impl Example {
+    fn set(&mut self, facts: &Facts<'_>) {
+        let own = [(RESOURCE, facts.resource), (ORIGIN, facts.origin)];
+        let given = &facts.keys[..facts.keys.len().min(MAX_EXAMPLE_KEYS)];
+        self.0
+            .resize_with(own.len() + given.len(), Default::default);
+        for (kept, (name, value)) in iter::zip(&mut self.0, own.iter().chain(given)) {
+            cut(name).clone_into(&mut kept.0);
+            cut(value).clone_into(&mut kept.1);
+        }
+    }
+}
+
+impl Applied<'_> {
+    /// Perhaps samples a `call` that the rule has admitted, with the weight that the rule has taken.
+    #[inline(always)]
+    pub(in crate::admission) fn note_use(&self, call: &Call) {
+        let progress = self.step.state.score.sampler.progress();
+        if progress != Progress::OFF {
+            let stride = progress.at(call.arrival()).stride();
+            if draw(call.arrival()) & (stride - 1) == 0 {
+                self.step.sample(self.facts, call, stride);
+            }
+        }
+    }
+}
+
+impl Step {
+    /// Counts `call` for all the `stride` calls that it stands for.
+    #[cold]
+    fn sample(&self, facts: &Facts<'_>, call: &Call, stride: u64) {
+        let (sampler, now) = (&self.state.score.sampler, call.arrival());
+        // No call waits for a sample.
+        let Ok(mut users) = sampler.users.try_lock() else {
+            return;
+        };
+        let progress = sampler.progress();
+        if progress == Progress::OFF {
+            return;
+        }
+        (sampler.progress).store(progress.at(now).0 + Progress::SAMPLE, Relaxed);
+        let weight = match self.rule.policy().kind() {
+            Kind::Rate => call.weight(),
+            _ => 1,
+        };
+        users.move_on(now);
+        let values = self.telling_keys().map(|key| cut(facts.value(key)));
+        sampler.keep_example(users.count(values, stride * u64::from(weight)), facts);
+    }
+
+    /// Keys, with about how much the rule has admitted of each. The heaviest come first.
+    pub(crate) fn most_used(&self, now: Instant) -> Vec<(Vec<(String, String)>, u64)> {
+        self.ranking(&mut lock(&self.state.score.sampler.users), now)
+    }
+
+    /// The most refusals that one key has had in one recent period. It is far cheaper than a ranking.
+    pub(crate) fn peak_refusals(&self, now: Instant) -> u64 {
+        let mut suspects = lock(&self.state.score.suspects);
+        suspects.move_on(now);
+        suspects.all().map(|it| it.count).max().unwrap_or(0)
+    }
+
+    /// All the keys of a recent call that had these `keys` of a ranking. A refused call is preferred.
+    pub(crate) fn example(&self, keys: &[(&str, &str)]) -> Option<Vec<(String, String)>> {
+        let value = |name: &str| keys.iter().find(|it| it.0 == name).map_or("", |it| it.1);
+        let values = Vec::from_iter(self.telling_keys().map(|key| value(key.as_str())));
+        let score = &self.state.score;
+        [&score.suspects, &score.sampler.users]
+            .into_iter()
+            .find_map(|suspects| {
+                let suspects = lock(suspects);
+                let found =
+                    (suspects.all()).find(|it| it.values == values && !it.example.0.is_empty());
+                found.map(|it| it.example.0.clone())
+            })
+    }
+}
+
+impl Suspects {
+    /// The later period's first.
+    fn all(&self) -> impl Iterator<Item = &Suspect> {
+        self.current.iter().chain(&self.previous)
+    }
+}

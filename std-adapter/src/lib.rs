@@ -51,6 +51,8 @@ pub use leapstat::{
     limit::{BreakerState, Outcome, Retry, Threshold, Wait},
 };
 
+#[cfg(feature = "console")]
+pub use crate::admin::console;
 #[cfg(feature = "metric-log")]
 pub use crate::metric_log::MetricLog;
 #[cfg(feature = "persist")]
@@ -62,7 +64,10 @@ pub use crate::system::SystemWatcher;
 #[cfg(feature = "watch")]
 pub use crate::watch::{Reload, RuleWatcher, WatchError};
 pub use crate::{
-    admin::{ControlError, CurrentLimit, RefusedKeys, RuleControl, RuleStats},
+    admin::{
+        Answer, BreakerStatus, ControlError, CurrentLimit, Explanation, Finding, RefusedKeys,
+        RuleControl, RuleStats,
+    },
     admission::BreakerChange,
     clock::SystemClock,
     engine::{

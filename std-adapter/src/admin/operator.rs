@@ -24,6 +24,19 @@ pub struct RuleStats {
 }
 
 impl RuleStats {
+    pub(super) fn of(step: &Step) -> Self {
+        let score = &step.state.score;
+        Self {
+            label: step.rule.label(step.position as usize),
+            is_shadow: step.is_shadow(),
+            judged: score.get(Tally::Judged),
+            missing_keys: score.get(Tally::Missing),
+            bad_limits: score.get(Tally::BadLimit),
+            refused: score.get(Tally::Refused),
+            delayed: score.get(Tally::Delayed),
+        }
+    }
+
     /// The rule's [label](Rule::label).
     pub fn label(&self) -> &str {
         &self.label
@@ -70,10 +83,7 @@ pub struct RefusedKeys {
 impl RefusedKeys {
     /// The keys that the rule tells apart, or failing those the origin. Values end after 256 bytes.
     pub fn keys(&self) -> Vec<(&str, &str)> {
-        self.keys
-            .iter()
-            .map(|(name, value)| (&**name, &**value))
-            .collect()
+        borrowed(&self.keys)
     }
 
     /// They were refused at least this often.
@@ -152,23 +162,14 @@ pub enum ControlError {
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct RuleControl<'a> {
-    engine: &'a Engine,
+    pub(super) engine: &'a Engine,
     name: &'a str,
 }
 
 impl Engine {
     /// What each of the [rules](Self::rules) has done, in their order.
     pub fn rule_stats(&self) -> Vec<RuleStats> {
-        let stats = |step: &Arc<Step>| RuleStats {
-            label: step.rule.label(step.position as usize),
-            is_shadow: step.is_shadow(),
-            judged: step.state.score.get(Tally::Judged),
-            missing_keys: step.state.score.get(Tally::Missing),
-            bad_limits: step.state.score.get(Tally::BadLimit),
-            refused: step.state.score.get(Tally::Refused),
-            delayed: step.state.score.get(Tally::Delayed),
-        };
-        self.plan().steps.iter().map(stats).collect()
+        Vec::from_iter(self.plan().steps.iter().map(|step| RuleStats::of(step)))
     }
 
     /// The rules that have judged no call, each with its [label](Rule::label). After some
@@ -323,7 +324,7 @@ impl RuleControl<'_> {
         })
     }
 
-    fn step(self) -> Result<Arc<Step>, ControlError> {
+    pub(super) fn step(self) -> Result<Arc<Step>, ControlError> {
         let plan = self.engine.plan();
         let numbered = || {
             plan.steps.get(
@@ -363,8 +364,27 @@ impl RuleControl<'_> {
     }
 }
 
+/// The keys by which a command reaches the state of `step` that a call meets.
+pub(super) fn state_keys(step: &Step, facts: &Facts<'_>) -> Vec<(String, String)> {
+    let own = step
+        .parts
+        .iter()
+        .map(|key| (key.as_str(), facts.value(key)));
+    let needs_resource =
+        *step.rule.scope() == Scope::Default && own.clone().all(|(name, _)| name != RESOURCE);
+    let keys = needs_resource.then_some((RESOURCE, facts.resource));
+    Vec::from_iter((keys.into_iter().chain(own)).map(|(name, value)| (name.into(), value.into())))
+}
+
+pub(super) fn borrowed(keys: &[(String, String)]) -> Vec<(&str, &str)> {
+    Vec::from_iter(keys.iter().map(|(name, value)| (&**name, &**value)))
+}
+
 /// A call that would meet the state of `step` that `keys` choose.
-fn facts<'a>(step: &'a Step, keys: &'a [(&'a str, &'a str)]) -> Result<Facts<'a>, ControlError> {
+pub(super) fn facts<'a>(
+    step: &'a Step,
+    keys: &'a [(&'a str, &'a str)],
+) -> Result<Facts<'a>, ControlError> {
     let given = |key| {
         keys.iter()
             .find(|(name, _)| *name == key)

@@ -34,6 +34,17 @@ impl WatchedFile {
         Ok((file, rules))
     }
 
+    #[cfg(feature = "console")]
+    pub(super) fn path(&self) -> &std::path::Path {
+        &self.path
+    }
+
+    /// Takes note that the file has been given `text`, which is then no news.
+    #[cfg(feature = "console")]
+    pub(super) fn note_saved(&mut self, text: String) {
+        (self.reported, self.seen) = (Ok(text.clone()), Ok(text));
+    }
+
     /// What the file holds, if that is news and has come to rest.
     pub(super) fn look(&mut self) -> Option<Result<Vec<Rule>, ReadError>> {
         let mut text = None;

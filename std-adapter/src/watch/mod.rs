@@ -1,19 +1,25 @@
 //! Keeps an engine's rules in step with a file.
 
+#[cfg(feature = "console")]
+mod edit;
 mod file;
 #[cfg(test)]
 mod tests;
 
 use std::{
-    convert::Infallible,
     io,
     panic::{AssertUnwindSafe, catch_unwind},
     path::{self, Path},
-    sync::mpsc::{self, RecvTimeoutError, Sender},
+    sync::{
+        Arc,
+        mpsc::{self, RecvTimeoutError, Sender},
+    },
     thread::{self, JoinHandle},
     time::Duration,
 };
 
+#[cfg(feature = "console")]
+pub(crate) use self::edit::{EditError, Editor};
 use self::file::WatchedFile;
 use crate::{
     Engine,
@@ -45,8 +51,11 @@ const MIN_INTERVAL: Duration = Duration::from_millis(10);
 #[must_use = "the file is watched only until this is dropped"]
 pub struct RuleWatcher {
     /// The thread stops when the sender is dropped.
-    running: Option<(Sender<Infallible>, JoinHandle<()>)>,
+    running: Option<(Arc<Sender<Job>>, JoinHandle<()>)>,
 }
+
+/// Work for the watcher's thread, where it cannot overlap a look at the file. It gives what to report.
+type Job = Box<dyn FnOnce(&Engine, &mut WatchedFile) -> Option<Reload> + Send>;
 
 /// A file's rules have come into force.
 #[derive(Clone, Debug)]
@@ -104,11 +113,15 @@ impl RuleWatcher {
         report(Ok(load(engine, rules)?));
 
         let (engine, interval) = (engine.clone(), interval.into().max(MIN_INTERVAL));
-        let (stop, stopped) = mpsc::channel();
+        let (sender, jobs) = mpsc::channel::<Job>();
         let watch = move || {
-            while stopped.recv_timeout(interval) == Err(RecvTimeoutError::Timeout) {
-                if let Some(read) = file.look() {
-                    let result = read.map_err(Into::into).and_then(|it| load(&engine, it));
+            loop {
+                let news = match jobs.recv_timeout(interval) {
+                    Ok(job) => job(&engine, &mut file).map(Ok),
+                    Err(RecvTimeoutError::Timeout) => file.look().map(|read| load(&engine, read?)),
+                    Err(RecvTimeoutError::Disconnected) => break,
+                };
+                if let Some(result) = news {
                     // A panic in the user's code must not end the reloading unnoticed.
                     let _ = catch_unwind(AssertUnwindSafe(|| report(result)));
                 }
@@ -117,7 +130,7 @@ impl RuleWatcher {
         let thread = thread::Builder::new().name("leapstat-watch".into());
         let thread = thread.spawn(watch).map_err(WatchError::Thread)?;
         Ok(Self {
-            running: Some((stop, thread)),
+            running: Some((Arc::new(sender), thread)),
         })
     }
 }

@@ -1,0 +1,76 @@
+//! All that the console reads beyond the public API: whom each rule refuses and admits most.
+
+use std::sync::Arc;
+
+use leapstat::Instant;
+
+use crate::{ControlError, Engine, Rule, RuleControl, RuleStats, admission::Step};
+
+/// Names, each with its value.
+pub(super) type Keys = Vec<(String, String)>;
+
+/// An engine whose rules sample their calls, until this is dropped.
+pub(super) struct Sampled(pub(super) Engine);
+
+impl Sampled {
+    pub(super) fn new(engine: &Engine) -> Self {
+        let sampled = Self(engine.clone());
+        sampled.count(true);
+        sampled
+    }
+
+    fn count(&self, is_attached: bool) {
+        let _reloads = self.0.0.lock_reloads();
+        (self.0.runtime().consoles).count(is_attached, &self.0.plan());
+    }
+
+    /// The rules in force, each with its own counts even if a reload comes meanwhile.
+    pub(super) fn rules(&self) -> Vec<LiveRule> {
+        self.0.plan().steps.iter().cloned().map(LiveRule).collect()
+    }
+
+    pub(super) fn has_fleet(&self) -> bool {
+        self.0.runtime().fleet.is_some()
+    }
+}
+
+impl Drop for Sampled {
+    fn drop(&mut self) {
+        self.count(false);
+    }
+}
+
+pub(super) struct LiveRule(Arc<Step>);
+
+impl LiveRule {
+    pub(super) fn of(control: RuleControl<'_>) -> Result<Self, ControlError> {
+        control.step().map(Self)
+    }
+
+    pub(super) fn rule(&self) -> &Rule {
+        &self.0.rule
+    }
+
+    pub(super) fn stats(&self) -> RuleStats {
+        RuleStats::of(&self.0)
+    }
+
+    pub(super) fn most_refused(&self, now: Instant) -> Vec<(Keys, u64)> {
+        self.0.most_refused(now)
+    }
+
+    /// See [`Step::most_used`].
+    pub(super) fn most_used(&self, now: Instant) -> Vec<(Keys, u64)> {
+        self.0.most_used(now)
+    }
+
+    /// See [`Step::peak_refusals`].
+    pub(super) fn peak_refusals(&self, now: Instant) -> u64 {
+        self.0.peak_refusals(now)
+    }
+
+    /// See [`Step::example`].
+    pub(super) fn example(&self, keys: &[(&str, &str)]) -> Option<Keys> {
+        self.0.example(keys)
+    }
+}

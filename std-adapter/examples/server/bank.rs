@@ -1,6 +1,10 @@
 //! A downstream service that is down half of the time, and a client for it.
 
-use std::{io, net::Ipv4Addr, time::Instant};
+use std::{
+    io,
+    net::Ipv4Addr,
+    time::{Duration, Instant},
+};
 
 use axum::{
     Router,
@@ -28,9 +32,12 @@ impl Bank {
     /// Starts a bank that fails for 15 seconds, works for 15, and so on.
     pub(crate) async fn start(engine: &Engine) -> io::Result<Self> {
         let start = Instant::now();
-        let flaky = async move || match start.elapsed().as_secs() % 30 {
-            0..15 => StatusCode::INTERNAL_SERVER_ERROR,
-            _ => StatusCode::OK,
+        let flaky = async move || {
+            tokio::time::sleep(Duration::from_millis(fastrand::u64(60..180))).await;
+            match start.elapsed().as_secs() % 30 {
+                0..15 => StatusCode::INTERNAL_SERVER_ERROR,
+                _ => StatusCode::OK,
+            }
         };
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await?;
         let url = format!("http://{}/", listener.local_addr()?);

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, RwLock},
 };
 
-pub(crate) const PLANS: [&str; 3] = ["free", "pro", "business"];
+const PLANS: [&str; 3] = ["free", "pro", "business"];
 
 #[derive(Clone, Copy)]
 pub(crate) struct Contract {
@@ -19,16 +19,18 @@ pub(crate) struct Contract {
 pub(crate) struct Tenants(Arc<RwLock<HashMap<String, Contract>>>);
 
 impl Tenants {
-    /// `t0` to `t49999`, who take the plans in turn.
+    /// `t0` to `t49999`, who take the plans in turn, and `acme`, which has a deal.
     pub(crate) fn sample() -> Self {
         let names = (0..50_000).map(|number| format!("t{number}"));
         let contracts = PLANS.map(|plan| Contract {
             plan,
             daily_limit: None,
         });
-        Self(Arc::new(RwLock::new(
-            names.zip(contracts.into_iter().cycle()).collect(),
-        )))
+        let contracts = names.zip(contracts.into_iter().cycle()).collect();
+        let tenants = Self(Arc::new(RwLock::new(contracts)));
+        let (plan, daily_limit) = ("pro", Some(800));
+        tenants.sign("acme".into(), Contract { plan, daily_limit });
+        tenants
     }
 
     pub(crate) fn contract(&self, tenant: &str) -> Option<Contract> {

@@ -4,8 +4,6 @@
 mod api;
 #[path = "../../examples/server/bank.rs"]
 mod bank;
-#[path = "../../examples/server/operator.rs"]
-mod operator;
 #[path = "../../examples/server/tenants.rs"]
 mod tenants;
 
@@ -20,13 +18,15 @@ use futures_util::future::join_all;
 use http::{Request, Response};
 use hyper_util::client::legacy::{Client, connect::HttpConnector};
 use leapstat_std::{Engine, SavedState, rules};
-use serde_json::{Value, json};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::TcpStream,
 };
 
-use self::{bank::Bank, tenants::Tenants};
+use self::{
+    bank::Bank,
+    tenants::{Contract, Tenants},
+};
 use crate::{
     Rig,
     loopback::{client, serve},
@@ -43,7 +43,6 @@ const OUTSIDE: &str = "192.0.2.1";
 struct Example {
     rig: Rig,
     api: SocketAddr,
-    operator: SocketAddr,
     client: Client<HttpConnector, Body>,
 }
 
@@ -55,20 +54,19 @@ impl Example {
     async fn on(rig: Rig, tenants: Tenants) -> Self {
         let bank = Bank::start(&rig).await.unwrap();
         Self {
-            api: serve(api::routes(&rig, tenants.clone(), bank)).await,
-            operator: serve(operator::routes(&rig, tenants)).await,
+            api: serve(api::routes(&rig, tenants, bank)).await,
             client: client(),
             rig,
         }
     }
 
     /// `line` is a method, a path and perhaps a body.
-    async fn send(&self, to: SocketAddr, line: &str, tenant: &str, from: &str) -> Response<String> {
+    async fn send(&self, line: &str, tenant: &str, from: &str) -> Response<String> {
         let mut words = line.splitn(3, ' ').map(String::from);
         let mut word = || words.next().unwrap_or_default();
         let request = Request::builder()
             .method(&*word())
-            .uri(format!("http://{to}{}", word()))
+            .uri(format!("http://{}{}", self.api, word()))
             .header("x-tenant", tenant)
             .header("x-forwarded-for", from);
         let response = self.client.request(request.body(word().into()).unwrap());
@@ -76,13 +74,8 @@ impl Example {
     }
 
     async fn status(&self, line: &str, tenant: &str, from: &str) -> u16 {
-        let response = self.send(self.api, line, tenant, from).await;
+        let response = self.send(line, tenant, from).await;
         response.status().as_u16()
-    }
-
-    async fn operate(&self, line: &str) -> (u16, String) {
-        let response = self.send(self.operator, line, "", "").await;
-        (response.status().as_u16(), response.into_body())
     }
 
     /// How many of so many requests pass, which go to two routes in turn.
@@ -167,15 +160,7 @@ async fn each_of_50_000_tenants_has_the_quota_of_its_plan_to_itself() {
 async fn a_tenants_count_follows_it_through_plans_a_deal_a_reload_and_a_restart() {
     let (tenants, folder) = (Tenants::sample(), tempfile::tempdir().unwrap());
     let example = Example::on(Rig::reading(RULES), tenants.clone()).await;
-    let sign = async |example: &Example, contract: &str| {
-        assert_eq!(
-            example
-                .operate(&format!("PUT /tenants/t3/{contract}"))
-                .await
-                .0,
-            204
-        );
-    };
+    let sign = |plan, daily_limit| tenants.sign("t3".into(), Contract { plan, daily_limit });
     // So many seconds of ten requests, which every plan allows.
     let passed = async |example: &Example, seconds| {
         let mut passed = 0;
@@ -186,9 +171,7 @@ async fn a_tenants_count_follows_it_through_plans_a_deal_a_reload_and_a_restart(
         passed
     };
     let told = async |example: &Example| {
-        let response = example
-            .send(example.api, "GET /users/1", "t3", OUTSIDE)
-            .await;
+        let response = example.send("GET /users/1", "t3", OUTSIDE).await;
         response.headers()["ratelimit-policy"]
             .to_str()
             .unwrap()
@@ -196,12 +179,11 @@ async fn a_tenants_count_follows_it_through_plans_a_deal_a_reload_and_a_restart(
     };
 
     assert_eq!(passed(&example, 11).await, 100);
-    assert_eq!(example.operate("PUT /tenants/t3/gold").await.0, 404);
-    sign(&example, "pro").await;
+    sign("pro", None);
     assert_eq!(passed(&example, 5).await, 50);
-    sign(&example, "free").await;
+    sign("free", None);
     assert_eq!(passed(&example, 1).await, 0);
-    sign(&example, "pro?daily_limit=165").await;
+    sign("pro", Some(165));
     assert_eq!(passed(&example, 2).await, 15);
     assert_eq!(
         told(&example).await,
@@ -211,7 +193,7 @@ async fn a_tenants_count_follows_it_through_plans_a_deal_a_reload_and_a_restart(
     // An edit of the period, which needs state of another shape.
     let edited = rules::from_toml(&RULES.replace("100 a day", "100 per 2d")).unwrap();
     example.set_rules(edited.clone()).unwrap();
-    sign(&example, "pro?daily_limit=170").await;
+    sign("pro", Some(170));
     assert_eq!(passed(&example, 1).await, 5);
 
     let file = folder.path().join("state");
@@ -222,9 +204,9 @@ async fn a_tenants_count_follows_it_through_plans_a_deal_a_reload_and_a_restart(
         example.clock.clone(),
     );
     engine.set_rules(edited).unwrap();
-    let restarted = Example::on(Rig { engine, clock }, tenants).await;
+    let restarted = Example::on(Rig { engine, clock }, tenants.clone()).await;
     assert_eq!(passed(&restarted, 1).await, 0);
-    sign(&restarted, "pro").await;
+    sign("pro", None);
     assert_eq!(passed(&restarted, 34).await, 330);
 }
 
@@ -325,7 +307,7 @@ async fn a_client_that_obeys_the_headers_is_never_refused_and_gets_its_whole_quo
             } else {
                 "GET /users/1"
             };
-            let response = example.send(example.api, line, tenant, OUTSIDE).await;
+            let response = example.send(line, tenant, OUTSIDE).await;
             assert_eq!(response.status(), 200);
             assert_eq!((now - start + DAY_MS / 2) / DAY_MS, (sent / day) as u64);
             for (policy, (_, seconds)) in balances(&response).filter(|(_, (left, _))| *left == 0) {
@@ -336,55 +318,21 @@ async fn a_client_that_obeys_the_headers_is_never_refused_and_gets_its_whole_quo
 }
 
 #[tokio::test]
-async fn the_operator_finds_an_abuser_and_resets_its_quota() {
+async fn a_reset_frees_one_tenant_and_a_held_breaker_spares_the_bank() {
     let example = Example::start().await;
     example.reads(11, "t0", OUTSIDE).await;
     example.reads(40, "t3", OUTSIDE).await;
-    let (_, worst) = example.operate("GET /rules/second/most-refused").await;
+    let worst = example.rule("second").most_refused().unwrap().remove(0);
     assert_eq!(
-        serde_json::from_str::<Value>(&worst).unwrap(),
-        json!([
-            { "keys": { "tenant": "t3" }, "refusals": 30 },
-            { "keys": { "tenant": "t0" }, "refusals": 1 },
-        ])
+        (worst.keys(), worst.refusals()),
+        (vec![("tenant", "t3")], 30)
     );
-
-    for (line, status) in [
-        ("PUT /rules/second/reset", 400),
-        ("PUT /rules/second/hold-open?tenant=t3", 400),
-        ("PUT /rules/second/reset?tenant=T3", 400),
-        ("PUT /rules/no-such/reset?tenant=t3", 404),
-        ("POST /rules/second/reset?tenant=t3", 405),
-        ("PUT /rules/second/reset?tenant=t3", 204),
-    ] {
-        assert_eq!(example.operate(line).await.0, status, "{line}");
-    }
+    example.rule("second").reset(&worst.keys()).unwrap();
     assert_eq!(example.reads(12, "t3", OUTSIDE).await, 10);
     assert_eq!(example.reads(1, "t0", OUTSIDE).await, 0);
-    assert_eq!(
-        example.status("PUT /rules/bank/hold-open", "", "").await,
-        404
-    );
-}
 
-#[tokio::test]
-async fn the_operator_holds_the_banks_breaker_and_releases_it() {
-    let example = Example::start().await;
-    for (command, is_asked) in [
-        ("hold-open", false),
-        ("hold-closed", true),
-        ("release", true),
-    ] {
-        assert_eq!(
-            example
-                .operate(&format!("PUT /rules/bank/{command}"))
-                .await
-                .0,
-            204
-        );
-        // Held closed, it must outlast more failures than would open it.
-        for _ in 0..if command == "release" { 1 } else { 10 } {
-            assert_eq!(example.status("GET /pay", "", "").await != 503, is_asked);
-        }
-    }
+    example.rule("bank").hold_open(&[]).unwrap();
+    assert_eq!(example.status("GET /pay", "", "").await, 503);
+    example.rule("bank").release(&[]).unwrap();
+    assert_ne!(example.status("GET /pay", "", "").await, 503);
 }

@@ -52,7 +52,7 @@ pub(crate) enum Tally {
 #[repr(align(64))]
 struct Counts([AtomicU64; 5]);
 
-/// The Misra-Gries summary of this period's calls, and what is left of the last one's.
+/// The Misra-Gries summary of this period's refusals, and what is left of the last one's.
 #[derive(Default)]
 struct Suspects {
     period: u64,
@@ -60,11 +60,11 @@ struct Suspects {
     previous: Vec<Suspect>,
 }
 
-/// One without a count is a free place, whose texts are reused.
+/// One without refusals is a free place, whose texts are reused.
 #[derive(Clone, Default)]
 struct Suspect {
     values: Vec<String>,
-    count: u64,
+    refusals: u64,
     #[cfg(feature = "console")]
     example: sampler::Example,
 }
@@ -78,37 +78,30 @@ impl Suspects {
         self.period = self.period.max(period);
     }
 
-    /// Returns the suspect, unless it has found no place.
-    fn count<'a>(
-        &mut self,
-        values: impl Iterator<Item = &'a str> + Clone,
-        mut weight: u64,
-    ) -> Option<&mut Suspect> {
-        let all = &mut self.current;
-        if let Some(known) = all
-            .iter()
-            .position(|it| it.values.iter().eq(values.clone()))
-        {
-            all[known].count += weight;
-            return Some(&mut all[known]);
+    fn count<'a>(&mut self, values: impl Iterator<Item = &'a str> + Clone) {
+        let is_it = |suspect: &&mut Suspect| suspect.values.iter().eq(values.clone());
+        if let Some(suspect) = self.current.iter_mut().find(is_it) {
+            suspect.refusals += 1;
+            return;
         }
-        if all.len() < MAX_SUSPECTS {
-            all.push(Suspect::default());
+        if self.current.len() < MAX_SUSPECTS {
+            self.current.push(Suspect::default());
         }
-        let mut free = all.iter().position(|it| it.count == 0);
-        if free.is_none() {
-            let toll = all.iter().map(|it| it.count).fold(weight, u64::min);
-            all.iter_mut().for_each(|it| it.count -= toll);
-            weight -= toll;
-            free = all.iter().position(|it| it.count == 0 && weight > 0);
-        }
-        let free = &mut all[free?];
-        free.count = weight;
+        let Some(free) = self
+            .current
+            .iter_mut()
+            .find(|suspect| suspect.refusals == 0)
+        else {
+            return self
+                .current
+                .iter_mut()
+                .for_each(|suspect| suspect.refusals -= 1);
+        };
+        free.refusals = 1;
         free.values.resize_with(values.clone().count(), String::new);
         for (text, value) in iter::zip(&mut free.values, values) {
             value.clone_into(text);
         }
-        Some(free)
     }
 }
 
@@ -194,27 +187,29 @@ impl Step {
             Err(TryLockError::WouldBlock) => return,
         };
         suspects.move_on(now);
-        let _suspect = suspects.count(self.telling_keys().map(|key| cut(facts.value(key))), 1);
+        suspects.count(self.telling_keys().map(|key| cut(facts.value(key))));
         #[cfg(feature = "console")]
-        self.state.score.sampler.keep_example(_suspect, facts);
+        self.keep_example(&mut suspects, facts);
     }
 
     /// The suspects' keys and refusals, the most refused first.
     pub(crate) fn most_refused(&self, now: Instant) -> Vec<(Vec<(String, String)>, u64)> {
-        self.ranking(&mut lock(&self.state.score.suspects), now)
-    }
-
-    fn ranking(&self, suspects: &mut Suspects, now: Instant) -> Vec<(Vec<(String, String)>, u64)> {
+        let mut suspects = lock(&self.state.score.suspects);
         suspects.move_on(now);
         let mut totals = BTreeMap::<_, u64>::new();
         for suspect in suspects
             .current
             .iter()
             .chain(&suspects.previous)
-            .filter(|suspect| suspect.count > 0)
+            .filter(|suspect| suspect.refusals > 0)
         {
-            *totals.entry(&suspect.values).or_default() += suspect.count;
+            *totals.entry(&suspect.values).or_default() += suspect.refusals;
         }
+        self.ranked(totals)
+    }
+
+    /// Gives the values of its telling keys their names, and puts the greatest total first.
+    fn ranked(&self, totals: BTreeMap<&Vec<String>, u64>) -> Vec<(Vec<(String, String)>, u64)> {
         let named = |(values, refusals): (&Vec<String>, u64)| {
             let keys = iter::zip(self.telling_keys(), values)
                 .filter(|(_, value)| !value.is_empty() || !self.parts.is_empty());

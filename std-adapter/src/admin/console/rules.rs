@@ -1,6 +1,6 @@
 //! Each rule in plain words, with what it has done and to whom.
 
-use std::cmp::Reverse;
+use std::{cmp::Reverse, collections::HashSet};
 
 use serde::{Deserialize, Serialize};
 
@@ -203,7 +203,9 @@ impl Console {
             let resource = own.map(|name| (crate::rules::RESOURCE.into(), name.into()));
             query.keys.iter().cloned().chain(resource).collect()
         });
-        keys.retain(|(_, value)| !value.is_empty());
+        // Of a name that comes twice, the engine reads the first.
+        let mut names = HashSet::new();
+        keys.retain(|(name, value)| names.insert(name.clone()) && !value.is_empty());
         Ok(keys)
     }
 }

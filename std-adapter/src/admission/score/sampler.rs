@@ -5,7 +5,8 @@
 
 use std::{
     cell::Cell,
-    iter,
+    collections::BTreeMap,
+    iter, mem,
     sync::{
         Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -15,7 +16,7 @@ use std::{
 use leapstat::{Call, Instant};
 use portable_atomic::AtomicU64;
 
-use super::{Suspect, Suspects};
+use super::{PERIOD, Suspects};
 use crate::{
     admission::{Applied, Facts, Plan, Step, facts::cut},
     rules::{Kind, ORIGIN, RESOURCE},
@@ -25,6 +26,8 @@ use crate::{
 /// Each second starts by sampling every call of a rule, and halves its rate after so many samples. A quiet
 /// rule is thus counted exactly, and a million calls in a second give under 500 samples.
 const SAMPLES_PER_HALVING: u64 = 32;
+
+const MAX_USERS: usize = 64;
 
 /// The keys that an [`Example`] keeps, besides the resource and the origin.
 const MAX_EXAMPLE_KEYS: usize = 14;
@@ -52,7 +55,7 @@ impl Consoles {
                 sampler.progress.fetch_max(Progress::ON.0, Relaxed);
             } else {
                 sampler.progress.store(Progress::OFF.0, Relaxed);
-                *users = Suspects::default();
+                *users = Users::default();
             }
         }
     }
@@ -62,7 +65,7 @@ impl Consoles {
 pub(super) struct Sampler {
     /// A [`Progress`], which is written only under the lock of `users`. Relaxed: it publishes nothing.
     progress: AtomicU64,
-    users: Mutex<Suspects>,
+    users: Mutex<Users>,
 }
 
 /// `second:40 | samples in that second:23 | is on:1`.
@@ -87,7 +90,7 @@ impl Progress {
     }
 }
 
-/// Chance, and not every nth call, as clients that take turns would hide each other.
+/// 24 random bits. To sample every nth call instead would hide clients that take turns.
 #[inline]
 fn draw(now: Instant) -> u64 {
     thread_local!(static STATE: Cell<u64> = const { Cell::new(0) });
@@ -102,18 +105,78 @@ impl Sampler {
     fn progress(&self) -> Progress {
         Progress(self.progress.load(Relaxed))
     }
+}
 
-    pub(super) fn keep_example(&self, suspect: Option<&mut Suspect>, facts: &Facts<'_>) {
-        if let Some(Suspect { example, .. }) = suspect {
-            match self.progress() {
-                Progress::OFF => example.0.clear(),
-                _ => example.set(facts),
-            }
+/// The heaviest keys of this period and of the last.
+///
+/// A newcomer takes the place of the lightest only by a chance that falls as that one grows. So a long
+/// tail of light keys cannot wear the heavy ones down, as it would in the summary of refusals.
+#[derive(Default)]
+struct Users {
+    period: u64,
+    current: Vec<User>,
+    previous: Vec<User>,
+}
+
+#[derive(Default)]
+struct User {
+    values: Vec<String>,
+    /// Its weight since it got this place.
+    used: u64,
+    /// The weight of all who have had this place.
+    standing: u64,
+    example: Example,
+}
+
+impl Users {
+    fn move_on(&mut self, now: Instant) {
+        let period = now.as_secs() / PERIOD.as_secs();
+        for _ in (self.period..period).take(2) {
+            self.previous = mem::take(&mut self.current);
         }
+        self.period = self.period.max(period);
+    }
+
+    /// Counts a call of this `weight` for the `stride` calls that it stands for, if its key gets a place.
+    fn count<'a>(
+        &mut self,
+        values: impl Iterator<Item = &'a str> + Clone,
+        (weight, stride): (u64, u64),
+        now: Instant,
+    ) -> Option<&mut User> {
+        self.move_on(now);
+        let (all, total) = (&mut self.current, weight * stride);
+        if let Some(known) = all
+            .iter()
+            .position(|it| it.values.iter().eq(values.clone()))
+        {
+            let user = &mut all[known];
+            user.used = user.used.saturating_add(total);
+            user.standing = user.standing.saturating_add(total);
+            return Some(user);
+        }
+        if all.len() < MAX_USERS {
+            all.push(User::default());
+        }
+        let user = all.iter_mut().min_by_key(|it| it.standing)?;
+        let standing = user.standing.saturating_add(total);
+        if (u128::from(draw(now)) * u128::from(standing)) >> 24 >= total.into() {
+            return None;
+        }
+        // A key that was sampled once may have made only that call.
+        (user.used, user.standing) = (weight, standing);
+        user.values.resize_with(values.clone().count(), String::new);
+        iter::zip(&mut user.values, values).for_each(|(kept, value)| value.clone_into(kept));
+        Some(user)
+    }
+
+    /// The later period's first.
+    fn all(&self) -> impl Iterator<Item = &User> {
+        self.current.iter().chain(&self.previous)
     }
 }
 
-/// All the keys of a suspect's latest call, such as its route and its plan.
+/// All the keys of a ranked key's latest call, such as its route and its plan.
 #[derive(Clone, Default)]
 pub(super) struct Example(Vec<(String, String)>);
 
@@ -145,7 +208,17 @@ impl Applied<'_> {
 }
 
 impl Step {
-    /// Counts `call` for all the `stride` calls that it stands for.
+    /// Keeps the keys of a call that `suspects` has just counted.
+    pub(super) fn keep_example(&self, suspects: &mut Suspects, facts: &Facts<'_>) {
+        if self.state.score.sampler.progress() != Progress::OFF {
+            let values = self.telling_keys().map(|key| cut(facts.value(key)));
+            let mut all = suspects.current.iter_mut();
+            if let Some(suspect) = all.find(|it| it.values.iter().eq(values.clone())) {
+                suspect.example.set(facts);
+            }
+        }
+    }
+
     #[cold]
     fn sample(&self, facts: &Facts<'_>, call: &Call, stride: u64) {
         let (sampler, now) = (&self.state.score.sampler, call.arrival());
@@ -162,42 +235,46 @@ impl Step {
             Kind::Rate => call.weight(),
             _ => 1,
         };
-        users.move_on(now);
         let values = self.telling_keys().map(|key| cut(facts.value(key)));
-        sampler.keep_example(users.count(values, stride * u64::from(weight)), facts);
+        if let Some(user) = users.count(values, (weight.into(), stride), now) {
+            user.example.set(facts);
+        }
     }
 
     /// Keys, with about how much the rule has admitted of each. The heaviest come first.
     pub(crate) fn most_used(&self, now: Instant) -> Vec<(Vec<(String, String)>, u64)> {
-        self.ranking(&mut lock(&self.state.score.sampler.users), now)
+        let (mut users, mut totals) = (lock(&self.state.score.sampler.users), BTreeMap::new());
+        users.move_on(now);
+        for user in users.all().filter(|user| user.used > 0) {
+            let total: &mut u64 = totals.entry(&user.values).or_default();
+            *total = total.saturating_add(user.used);
+        }
+        self.ranked(totals)
     }
 
     /// The most refusals that one key has had in one recent period. It is far cheaper than a ranking.
     pub(crate) fn peak_refusals(&self, now: Instant) -> u64 {
         let mut suspects = lock(&self.state.score.suspects);
         suspects.move_on(now);
-        suspects.all().map(|it| it.count).max().unwrap_or(0)
+        let all = suspects.current.iter().chain(&suspects.previous);
+        all.map(|it| it.refusals).max().unwrap_or(0)
     }
 
     /// All the keys of a recent call that had these `keys` of a ranking. A refused call is preferred.
     pub(crate) fn example(&self, keys: &[(&str, &str)]) -> Option<Vec<(String, String)>> {
-        let value = |name: &str| keys.iter().find(|it| it.0 == name).map_or("", |it| it.1);
-        let values = Vec::from_iter(self.telling_keys().map(|key| value(key.as_str())));
         let score = &self.state.score;
-        [&score.suspects, &score.sampler.users]
-            .into_iter()
-            .find_map(|suspects| {
-                let suspects = lock(suspects);
-                let found =
-                    (suspects.all()).find(|it| it.values == values && !it.example.0.is_empty());
-                found.map(|it| it.example.0.clone())
-            })
+        let (suspects, users) = (lock(&score.suspects), lock(&score.sampler.users));
+        let refused = suspects.current.iter().chain(&suspects.previous);
+        let mut all = (refused.map(|it| &it.example)).chain(users.all().map(|it| &it.example));
+        let is_it = |Example(kept): &&Example| {
+            let kept = Vec::from_iter(kept.iter().map(|(name, value)| (&**name, &**value)));
+            let is_same = |name| value_of(&kept, name) == value_of(keys, name);
+            !kept.is_empty() && self.telling_keys().map(|key| key.as_str()).all(is_same)
+        };
+        all.find(is_it).map(|example| example.0.clone())
     }
 }
 
-impl Suspects {
-    /// The later period's first.
-    fn all(&self) -> impl Iterator<Item = &Suspect> {
-        self.current.iter().chain(&self.previous)
-    }
+fn value_of<'a>(keys: &[(&str, &'a str)], name: &str) -> &'a str {
+    keys.iter().find(|it| it.0 == name).map_or("", |it| it.1)
 }

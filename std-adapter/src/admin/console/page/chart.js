@@ -12,7 +12,7 @@ let pointedSecond = null;
 function ceiling(lines) {
   const most = Math.max(2, ...lines.flatMap((line) => line.values.map((value) => value ?? 0)));
   const unit = 10 ** Math.floor(Math.log10(most));
-  return unit * ([1, 2, 4, 6, 8].find((factor) => unit * factor >= most) ?? 10);
+  return unit * ((unit > 1 ? [1, 2, 3, 4, 5, 6, 8] : [2, 4, 6, 8]).find((factor) => unit * factor >= most) ?? 10);
 }
 
 /**
@@ -45,8 +45,9 @@ function plot(lines, top, marked = null) {
  * @param {string} title
  * @param {Line[]} lines
  * @param {(value: number) => string} format
+ * @param {string} note Says why a part is empty.
  */
-function chart(title, lines, format) {
+function chart(title, lines, format, note = "") {
   const [top, last] = [ceiling(lines), (lines[0]?.values.length ?? 1) - 1];
   const at = pointedSecond ?? last;
   const legend = lines.map(({ name, tone, values }) => {
@@ -59,7 +60,7 @@ function chart(title, lines, format) {
     h(
       "div.chart",
       h("div.scale", ...[top, top / 2].map((value) => h("span", format(value))), h("span", "0")),
-      h("div.plot", plot(lines, top, pointedSecond)),
+      h("div.plot", plot(lines, top, pointedSecond), h("span", note)),
       h("div.times", h("span", "a minute ago"), h("span", at === last ? "now" : `at ${last - at} s ago`)),
     ),
   );

@@ -59,6 +59,7 @@ function showCharts(traffic, resource) {
     { name: "failed", tone: "failed", values: failed },
   ];
   const gauge = inFlightSeries(traffic, resource);
+  const gaugeNote = (gauge[gauge.length >> 1] ?? null) === null ? "Recorded while this page is open" : "";
   const explain = () => explainCall([["resource", resource ?? ""]]);
   redrawCharts = () =>
     show(
@@ -72,8 +73,8 @@ function showCharts(traffic, resource) {
       h(
         "div.charts",
         chart("Calls a second", calls, count),
-        chart("Response time", [{ name: "on average", tone: "plain", values: response_us }], duration),
-        chart("In flight, while you watch", [{ name: "at once", tone: "plain", values: gauge }], count),
+        chart("Response time", [{ name: "mean", tone: "plain", values: response_us }], duration),
+        chart("In flight", [{ name: "at once", tone: "plain", values: gauge }], count, gaugeNote),
       ),
     );
   redrawCharts();

@@ -102,7 +102,7 @@ await check("a reset lets it in again, and is traced", async () => {
 await check("rules say what they did, and to whom", async () => {
   await open("Rules");
   await card("second")
-    .getByText(/Used most\s*tenant t666/)
+    .getByText(/Used most, roughly\s*tenant t\d+/)
     .waitFor();
   await card("smaller-free-day")
     .getByText(/Would refuse most\s*tenant t666/)

@@ -106,9 +106,9 @@ async fn refreshes() {
             report_bytes = black_box(serde_json::to_vec(&load.engine.report()).unwrap()).len();
             reports.push(millis(start));
         }
-        let (ours, report) = (median(ours), median(reports));
+        let (first, ours, report) = (ours[0], median(ours), median(reports));
         println!(
-            "{view:20}{:6.1} KB {ours:6.1} ms, or {:.1}% of a core; {:.2} of a JSON report ({report:.0} ms, {} KB)",
+            "{view:20}{:6.1} KB {ours:6.1} ms, or {:.1}% of a core, and {first:.0} ms at first; {:.2} of a JSON report ({report:.0} ms, {} KB)",
             bytes as f64 / 1e3,
             ours / 10.0,
             ours / report,

@@ -78,30 +78,27 @@ impl Suspects {
         self.period = self.period.max(period);
     }
 
-    fn count<'a>(&mut self, values: impl Iterator<Item = &'a str> + Clone) {
-        let is_it = |suspect: &&mut Suspect| suspect.values.iter().eq(values.clone());
-        if let Some(suspect) = self.current.iter_mut().find(is_it) {
-            suspect.refusals += 1;
-            return;
+    /// Returns the suspect's position in `current`, if it has one.
+    fn count<'a>(&mut self, values: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
+        let is_it = |suspect: &Suspect| suspect.values.iter().eq(values.clone());
+        if let Some(known) = self.current.iter().position(is_it) {
+            self.current[known].refusals += 1;
+            return Some(known);
         }
         if self.current.len() < MAX_SUSPECTS {
             self.current.push(Suspect::default());
         }
-        let Some(free) = self
-            .current
-            .iter_mut()
-            .find(|suspect| suspect.refusals == 0)
-        else {
-            return self
-                .current
-                .iter_mut()
-                .for_each(|suspect| suspect.refusals -= 1);
+        let Some(position) = self.current.iter().position(|it| it.refusals == 0) else {
+            self.current.iter_mut().for_each(|it| it.refusals -= 1);
+            return None;
         };
+        let free = &mut self.current[position];
         free.refusals = 1;
         free.values.resize_with(values.clone().count(), String::new);
         for (text, value) in iter::zip(&mut free.values, values) {
             value.clone_into(text);
         }
+        Some(position)
     }
 }
 
@@ -187,9 +184,9 @@ impl Step {
             Err(TryLockError::WouldBlock) => return,
         };
         suspects.move_on(now);
-        suspects.count(self.telling_keys().map(|key| cut(facts.value(key))));
+        let _position = suspects.count(self.telling_keys().map(|key| cut(facts.value(key))));
         #[cfg(feature = "console")]
-        self.keep_example(&mut suspects, facts);
+        self.keep_example(_position.map(|at| &mut suspects.current[at]), facts);
     }
 
     /// The suspects' keys and refusals, the most refused first.

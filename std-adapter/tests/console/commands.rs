@@ -1,11 +1,9 @@
 //! Resets and holds.
 
-use std::{fs, sync::Arc};
-
 use leapstat_std::{BreakerPolicy, Rate, Rule};
 use serde_json::json;
 
-use crate::{Rig, alerts, ask, status};
+use crate::{Rig, alerts, ask, log::LOG, status};
 
 #[tokio::test]
 async fn a_reset_frees_one_key_and_a_bad_command_changes_nothing() {
@@ -76,11 +74,6 @@ async fn a_held_breaker_is_shown_until_it_is_released_though_it_refuses_nothing(
 
 #[tokio::test]
 async fn each_command_is_traced_on_one_line() {
-    // Global, as a subscriber for one thread can miss what other tests reach first.
-    let log = tempfile::NamedTempFile::new().unwrap();
-    let subscriber = tracing_subscriber::fmt().with_writer(Arc::new(log.reopen().unwrap()));
-    subscriber.without_time().with_ansi(false).init();
-
     let rig = Rig::new([Rule::new("r", Rate::per_day(1)).per("k").named("traced")]);
     let console = rig.console();
     rig.passes(1, "r", &[("k", "a\nb")]);
@@ -100,7 +93,7 @@ async fn each_command_is_traced_on_one_line() {
     )
     .await;
 
-    let log = fs::read_to_string(log.path()).unwrap();
+    let log = LOG.lock().unwrap().clone();
     assert_eq!(
         Vec::from_iter(
             log.lines()

@@ -54,9 +54,9 @@ fn the_answer_is_the_one_that_the_call_then_gets() {
         if running.len() > 5 {
             let entry = running.swap_remove(random.usize(..running.len()));
             if random.u8(..4) == 0 {
-                entry.fail()
+                entry.fail();
             } else {
-                entry.finish()
+                entry.finish();
             }
         }
     }

@@ -6,6 +6,7 @@ mod edits;
 mod explain;
 #[cfg(feature = "fleet")]
 mod fleet;
+mod log;
 #[path = "../engine/rig.rs"]
 mod rig;
 mod views;
@@ -43,6 +44,7 @@ fn request(call: &str, body: impl ToString) -> Request<String> {
 }
 
 async fn send(console: &Console, request: Request<String>) -> (u16, Value) {
+    log::start();
     let response = console.clone().oneshot(request).await.unwrap();
     let status = response.status().as_u16();
     let body = response.collect().await.unwrap().to_bytes();

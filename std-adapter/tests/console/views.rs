@@ -38,8 +38,12 @@ async fn charts_have_each_whole_second_of_all_traffic_and_of_a_resource() {
     assert_eq!(all["in_flight"], 1);
     let own = traffic(&console, json!({ "resource": "a" })).await["chart"].take();
     assert_eq!(
-        own["totals"],
-        json!({"passed": 2, "refused": 3, "failed": 0, "response_us": 0, "in_flight": 0})
+        json!(ends(&own)),
+        json!([[0, 2, 0], [0, 3, 0], [0, 0, 0], [null, 0, null]])
+    );
+    assert_eq!(
+        all["rows"][0]["totals"],
+        json!({"passed": 4, "refused": 10, "failed": 0, "response_us": 0, "in_flight": 0})
     );
 
     rig.advance_ms(60_000);
@@ -47,6 +51,22 @@ async fn charts_have_each_whole_second_of_all_traffic_and_of_a_resource() {
         column(&traffic(&console, json!({})).await["rows"], "resource"),
         json!(["b"])
     );
+}
+
+#[tokio::test]
+async fn a_console_that_has_watched_shows_what_a_new_one_does() {
+    let (rig, mut random) = (Rig::new([]), fastrand::Rng::with_seed(1));
+    let console = rig.console();
+    for gap in [1, 1, 2, 30, 57, 58, 59, 60, 1, 200, 3] {
+        for _ in 0..gap {
+            rig.passes(random.usize(1..9), ["a", "b"][random.usize(..2)], &[]);
+            rig.advance_ms(1_000);
+        }
+        assert_eq!(
+            traffic(&console, json!({})).await,
+            traffic(&rig.console(), json!({})).await
+        );
+    }
 }
 
 #[tokio::test]

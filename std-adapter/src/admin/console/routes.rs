@@ -68,15 +68,12 @@ pub(super) async fn serve(
     .await?;
     let version = parameter("version").unwrap_or_default();
 
-    // It may read every resource, write a file, or wait for a fleet's server. Its events go where
-    // those of the request would.
-    let (span, events) = (
-        tracing::Span::current(),
-        tracing::dispatcher::get_default(Clone::clone),
-    );
-    let work = move || span.in_scope(|| answer(&console, &call, &version, &body));
-    let task =
-        tokio::task::spawn_blocking(move || tracing::dispatcher::with_default(&events, work));
+    // It may read every resource, write a file, or wait for a fleet's server. The request's span may
+    // say who sent a command.
+    let span = tracing::Span::current();
+    let task = tokio::task::spawn_blocking(move || {
+        span.in_scope(|| answer(&console, &call, &version, &body))
+    });
     (task.await).map_err(|error| Fault::new(StatusCode::INTERNAL_SERVER_ERROR, error))?
 }
 

@@ -13,7 +13,7 @@ use super::Console;
 use crate::{Engine, Stats, sync::lock};
 
 /// The minute window, without the second that is still being counted.
-const SECONDS: u64 = 59;
+const SECONDS: usize = 59;
 const MAX_ROWS: usize = 50;
 
 #[derive(Default, Deserialize)]
@@ -56,7 +56,7 @@ struct Chart {
     refused: Vec<u64>,
     failed: Vec<u64>,
     response_us: Vec<Option<u64>>,
-    totals: Totals,
+    in_flight: u64,
 }
 
 #[derive(Serialize)]
@@ -67,7 +67,8 @@ struct Row {
     trend: [Vec<u64>; 2],
 }
 
-#[derive(Clone, Copy, Default, Serialize)]
+/// Of the minute window.
+#[derive(Clone, Copy, Serialize)]
 struct Totals {
     passed: u64,
     refused: u64,
@@ -77,11 +78,7 @@ struct Totals {
 }
 
 impl Totals {
-    fn of(seconds: &[Counts], in_flight: u64) -> Self {
-        let sum = seconds
-            .iter()
-            .copied()
-            .fold(Counts::default(), Counts::merge);
+    fn of(sum: Counts, in_flight: u64) -> Self {
         Self {
             passed: sum.get(Metric::Pass),
             refused: sum.get(Metric::Block),
@@ -100,48 +97,46 @@ fn series(seconds: &[Counts], metric: Metric) -> Vec<u64> {
     seconds.iter().map(|counts| counts.get(metric)).collect()
 }
 
-/// The whole seconds before the one that is numbered `end`, the oldest first.
-fn seconds_of(stats: Option<&Stats>, end: u64) -> [Counts; SECONDS as usize] {
-    std::array::from_fn(|position| {
-        let start = (end + position as u64)
-            .checked_sub(SECONDS)
-            .map(Instant::from_secs);
-        (stats.zip(start)).map_or_else(Counts::default, |(stats, start)| {
-            stats.second_at(start).counts()
-        })
-    })
+/// Adds to `seconds` the whole seconds of `stats` that lead up to the one that is numbered `end`.
+fn add_seconds(seconds: &mut [Counts], stats: &Stats, end: u64) {
+    for (sum, number) in seconds.iter_mut().rev().zip((0..end).rev()) {
+        *sum = sum.merge(stats.second_at(Instant::from_secs(number)).counts());
+    }
 }
 
 /// One reading of all resources. It keeps no [`Stats`], as those would keep a resource from eviction.
 struct Survey {
     /// The number of the second that it was taken in.
     end: u64,
-    seconds: [Counts; SECONDS as usize],
+    seconds: [Counts; SECONDS],
     in_flight: u64,
     resources: Vec<(Box<str>, Totals)>,
 }
 
 impl Survey {
-    fn take(engine: &Engine, now: Instant) -> Self {
+    /// To read each second of each resource is most of the work, so it takes those that it can from the
+    /// `last` survey.
+    fn take(engine: &Engine, now: Instant, last: Option<&Self>) -> Self {
         let mut survey = Self {
             end: now.as_secs(),
-            seconds: seconds_of(None, 0),
+            seconds: [Counts::default(); SECONDS],
             in_flight: 0,
             resources: Vec::new(),
         };
+        let known = last.and_then(|last| {
+            let age = usize::try_from(survey.end.checked_sub(last.end)?).ok()?;
+            // Calls that were under way may have added to its last second since.
+            last.seconds.get(age..SECONDS - 1)
+        });
+        let known = known.unwrap_or_default();
+        let (old, new) = survey.seconds.split_at_mut(known.len());
+        old.copy_from_slice(known);
         for stats in engine.all_stats() {
-            let seconds = seconds_of(Some(&stats), survey.end);
-            for (all, own) in survey.seconds.iter_mut().zip(seconds) {
-                *all = all.merge(own);
-            }
-            let totals = Totals::of(&seconds, stats.snapshot(now).in_flight());
-            survey.in_flight += totals.in_flight;
-            if totals.passed > 0
-                || totals.refused > 0
-                || totals.in_flight > 0
-                || totals.response_us.is_some()
-            {
-                survey.resources.push((stats.resource().into(), totals));
+            let (minute, in_flight) = (stats.minute(now), stats.snapshot(now).in_flight());
+            if !minute.is_empty() || in_flight > 0 {
+                add_seconds(new, &stats, survey.end);
+                survey.in_flight += in_flight;
+                (survey.resources).push((stats.resource().into(), Totals::of(minute, in_flight)));
             }
         }
         survey
@@ -155,9 +150,13 @@ pub(super) struct LastSurvey(Mutex<Option<Arc<Survey>>>);
 impl LastSurvey {
     fn get(&self, engine: &Engine) -> Arc<Survey> {
         let (mut last, now) = (lock(&self.0), engine.now());
-        last.take_if(|survey| survey.end != now.as_secs());
-        last.get_or_insert_with(|| Arc::new(Survey::take(engine, now)))
-            .clone()
+        match &*last {
+            Some(survey) if survey.end == now.as_secs() => survey.clone(),
+            older => {
+                let survey = Arc::new(Survey::take(engine, now, older.as_deref()));
+                last.insert(survey).clone()
+            }
+        }
     }
 }
 
@@ -198,7 +197,13 @@ impl Console {
     pub(super) fn traffic(&self, query: &TrafficQuery) -> Traffic {
         let (engine, search) = (self.engine(), query.search.trim().to_lowercase());
         let survey = self.shared.survey.get(engine);
-        let seconds_of = |resource| seconds_of(engine.stats(resource).as_ref(), survey.end);
+        let seconds_of = |resource| {
+            let mut seconds = [Counts::default(); SECONDS];
+            if let Some(stats) = engine.stats(resource) {
+                add_seconds(&mut seconds, &stats, survey.end);
+            }
+            seconds
+        };
 
         let is_match = |name: &str| search.is_empty() || name.to_lowercase().contains(&search);
         let mut matches =
@@ -235,7 +240,7 @@ impl Console {
                 refused: series(&seconds, Metric::Block),
                 failed: series(&seconds, Metric::Exception),
                 response_us: seconds.iter().map(response_us).collect(),
-                totals: Totals::of(&seconds, in_flight),
+                in_flight,
             },
             resources: survey.resources.len(),
             matches: matches.len(),

@@ -6,6 +6,7 @@
 use std::{
     cell::Cell,
     collections::BTreeMap,
+    hash::{BuildHasher, Hasher},
     iter, mem,
     sync::{
         Mutex,
@@ -13,10 +14,11 @@ use std::{
     },
 };
 
+use foldhash::fast::FixedState;
 use leapstat::{Call, Instant};
 use portable_atomic::AtomicU64;
 
-use super::{PERIOD, Suspects};
+use super::{PERIOD, Suspect};
 use crate::{
     admission::{Applied, Facts, Plan, Step, facts::cut},
     rules::{Kind, ORIGIN, RESOURCE},
@@ -121,6 +123,8 @@ struct Users {
 #[derive(Default)]
 struct User {
     values: Vec<String>,
+    /// Of the values, to spare most comparisons of them.
+    hash: u64,
     /// Its weight since it got this place.
     used: u64,
     /// The weight of all who have had this place.
@@ -146,10 +150,13 @@ impl Users {
     ) -> Option<&mut User> {
         self.move_on(now);
         let (all, total) = (&mut self.current, weight * stride);
-        if let Some(known) = all
-            .iter()
-            .position(|it| it.values.iter().eq(values.clone()))
-        {
+        let mut hasher = FixedState::default().build_hasher();
+        values
+            .clone()
+            .for_each(|value| hasher.write(value.as_bytes()));
+        let hash = hasher.finish();
+        let is_it = |user: &User| user.hash == hash && user.values.iter().eq(values.clone());
+        if let Some(known) = all.iter().position(is_it) {
             let user = &mut all[known];
             user.used = user.used.saturating_add(total);
             user.standing = user.standing.saturating_add(total);
@@ -164,7 +171,7 @@ impl Users {
             return None;
         }
         // A key that was sampled once may have made only that call.
-        (user.used, user.standing) = (weight, standing);
+        (user.hash, user.used, user.standing) = (hash, weight, standing);
         user.values.resize_with(values.clone().count(), String::new);
         iter::zip(&mut user.values, values).for_each(|(kept, value)| value.clone_into(kept));
         Some(user)
@@ -208,14 +215,12 @@ impl Applied<'_> {
 }
 
 impl Step {
-    /// Keeps the keys of a call that `suspects` has just counted.
-    pub(super) fn keep_example(&self, suspects: &mut Suspects, facts: &Facts<'_>) {
-        if self.state.score.sampler.progress() != Progress::OFF {
-            let values = self.telling_keys().map(|key| cut(facts.value(key)));
-            let mut all = suspects.current.iter_mut();
-            if let Some(suspect) = all.find(|it| it.values.iter().eq(values.clone())) {
-                suspect.example.set(facts);
-            }
+    /// Keeps the keys of a call that has just been counted against `suspect`.
+    pub(super) fn keep_example(&self, suspect: Option<&mut Suspect>, facts: &Facts<'_>) {
+        if let Some(suspect) = suspect
+            && self.state.score.sampler.progress() != Progress::OFF
+        {
+            suspect.example.set(facts);
         }
     }
 

@@ -25,7 +25,7 @@ interface TrafficQuery {
 interface Traffic {
   unix_ms: number;
   in_flight: number;
-  chart: { passed: number[]; refused: number[]; failed: number[]; response_us: Series; totals: Totals };
+  chart: { passed: number[]; refused: number[]; failed: number[]; response_us: Series; in_flight: number };
   resources: number;
   matches: number;
   rows: ResourceRow[];

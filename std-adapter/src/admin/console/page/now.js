@@ -30,7 +30,7 @@ function inFlightSeries({ unix_ms, in_flight, chart, rows }, resource) {
   const [last, seconds] = [Math.round(unix_ms / 1000), chart.passed.length];
   /** @type {Map<string | null, number>} */
   const gauges = new Map(rows.map((row) => [row.resource, row.totals.in_flight]));
-  inFlight.set(last, gauges.set(null, in_flight).set(resource, chart.totals.in_flight));
+  inFlight.set(last, gauges.set(null, in_flight).set(resource, chart.in_flight));
   for (const second of inFlight.keys()) {
     if (Math.abs(last - second) > seconds) inFlight.delete(second);
   }

@@ -48,7 +48,7 @@ function ruleCard(row, isAlone) {
       ),
     ),
     hasKeys && list(is_shadow ? "Would refuse most" : "Refused most", most_refused),
-    hasKeys && list("Used most", most_used),
+    hasKeys && list("Used most, roughly", most_used),
   );
 }
 

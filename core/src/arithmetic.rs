@@ -1,4 +1,4 @@
-//! Arithmetic on 64 bits that is small enough for a 32-bit chip.
+//! Division that needs none of the compiler's routines, which a small chip or a kernel cannot spare.
 
 /// `dividend / divisor`, or `u64::MAX` if that is zero.
 ///
@@ -41,6 +41,21 @@ const fn by_shifts(mut bits: u64, divisor: u64) -> u64 {
     bits
 }
 
+/// `dividend / divisor`, rounded up. `divisor` must be above zero and below 2¹²⁷.
+///
+/// The `/` operator calls `__udivti3`, which the Linux kernel does not have.
+pub(crate) const fn divide_wide_up(dividend: u128, divisor: u128) -> u128 {
+    // Long division. The dividend's bits leave `bits` at the top as the quotient's enter it.
+    let (mut bits, mut rest, mut steps) = (dividend, 0, u128::BITS);
+    while steps > 0 {
+        (rest, bits, steps) = (rest << 1 | bits >> 127, bits << 1, steps - 1);
+        if rest >= divisor {
+            (rest, bits) = (rest - divisor, bits | 1);
+        }
+    }
+    bits.saturating_add((rest > 0) as u128)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -56,6 +71,19 @@ mod tests {
             let (dividend, divisor) = (number(), number().max(1));
             assert_eq!(by_shifts(dividend, divisor), dividend / divisor);
             assert_eq!(by_shifts(dividend, 0), u64::MAX);
+        }
+    }
+
+    #[test]
+    fn wide_division_agrees_with_the_operator() {
+        let mut rng = fastrand::Rng::with_seed(1);
+        for _ in 0..10_000 {
+            let dividend = rng.u128(..) >> rng.u32(..128);
+            let divisor = (rng.u128(..) >> rng.u32(1..128)).max(1);
+            assert_eq!(
+                divide_wide_up(dividend, divisor),
+                dividend.div_ceil(divisor)
+            );
         }
     }
 }

@@ -16,7 +16,7 @@ macro_rules! pages {
 #[doc = include_str!("../../README.md")]
 mod readme {}
 
-pages!("../..": chips clients core engine firmware metrics overload quotas rules sentinel servers);
+pages!("../..": chips clients console core engine firmware metrics overload quotas rules sentinel servers);
 #[cfg(feature = "fleet")]
 pages!("../..": fleet);
 

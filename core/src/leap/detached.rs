@@ -42,7 +42,7 @@ impl<'a> DetachedArray<'a> {
     /// if there is no such event.
     pub fn history(self, event: usize, now: Instant) -> Option<impl Iterator<Item = u64>> {
         let ring = self.ring(event)?;
-        let numbers = ring.window(now).rev();
+        let numbers = ring.numbers(now).rev();
         Some(numbers.map(move |number| ring.counts_of(number)[0]))
     }
 

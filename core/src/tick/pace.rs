@@ -4,10 +4,11 @@ use core::fmt;
 
 use super::TickRefusal;
 use crate::{
+    arithmetic::divide_wide_up,
     leap::valid,
     limit::{Pace, bucket},
     persist::{Kind, Reader, Shape},
-    time::{Duration, divide_up},
+    time::Duration,
 };
 
 /// A count of ticks, shifted left to wrap at 32 bits. The bits below it are fractions of a tick.
@@ -115,7 +116,7 @@ impl TickPace {
         }
         // Each further bit of fraction halves the wrap, so there are no more than it takes.
         let cost = loop {
-            let cost = divide_up(ticks << shift, per);
+            let cost = divide_wide_up(ticks << shift, per);
             let is_exact = cost.wrapping_mul(per) == ticks << shift;
             if shift == 31 || cost > PRECISE || is_exact {
                 break cost;

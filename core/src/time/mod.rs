@@ -22,7 +22,6 @@ mod fugit;
 mod instant;
 mod resumable;
 mod ticks;
-mod wide;
 mod wrapping;
 
 pub use clock::{Clock, ManualClock};
@@ -33,5 +32,3 @@ pub use instant::Instant;
 pub use resumable::ResumableClock;
 pub use ticks::{Frequency, TickClock, TickCounter};
 pub use wrapping::WrappingCounter;
-
-pub(crate) use wide::divide_up;

@@ -2,7 +2,8 @@
 
 use core::num::NonZeroU64;
 
-use super::{Clock, Duration, Instant, divide_up};
+use super::{Clock, Duration, Instant};
+use crate::arithmetic::divide_wide_up;
 
 /// How often a counter ticks.
 ///
@@ -43,7 +44,7 @@ impl Frequency {
 
     const fn nonzero(hz: NonZeroU64) -> Self {
         let second = (Duration::SECOND.as_micros() as u128) << u64::BITS;
-        let tick = divide_up(second, hz.get() as u128);
+        let tick = divide_wide_up(second, hz.get() as u128);
         Self {
             micros: (tick >> u64::BITS) as u32,
             fraction: tick as u64,

@@ -128,6 +128,8 @@ impl Holds {
         let call = rule.dated(call);
         let answer = meter.acquire(rule.words, &call);
         let (hold, wait) = answer.map_err(|refusal| rule.step.sign(refusal))?;
+        #[cfg(feature = "console")]
+        rule.note_use(&call);
         self.taken.push(Taken::new(rule, call, Hold::Rate(hold)));
         Ok(wait)
     }

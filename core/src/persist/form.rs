@@ -53,13 +53,16 @@ pub(crate) enum Kind {
 pub struct Shape {
     checksum: u32,
     version: Version,
+    /// The state is described as if its tick limits read a counter of this many bits fewer than 32.
+    pub(crate) missing_bits: u32,
 }
 
 impl Shape {
-    pub(super) fn of(state: &(impl State + ?Sized), version: Version) -> Self {
+    pub(super) fn of(state: &(impl State + ?Sized), version: Version, missing_bits: u32) -> Self {
         let mut shape = Self {
             checksum: 0,
             version,
+            missing_bits,
         };
         state.describe(&mut shape);
         shape
@@ -179,12 +182,15 @@ pub(super) fn open<'a>(
         .and_then(|length| bytes.get(..length))
         .filter(|state| crc::extend(crc::extend(0, &fields), state) == checksum)
         .ok_or(RestoreError::Damaged)?;
-    if u32::from_le_bytes(take(&mut rest)?) != Shape::of(target, version).checksum {
-        return Err(RestoreError::Mismatched);
-    }
+    // A counter may have been extended since the save, and the form does not say how wide it was.
+    let shape = u32::from_le_bytes(take(&mut rest)?);
+    let missing_bits = (0..u32::BITS)
+        .find(|&bits| Shape::of(target, version, bits).checksum == shape)
+        .ok_or(RestoreError::Mismatched)?;
     Ok(Reader {
         bytes: state,
         version,
+        missing_bits,
         saved_at: Instant::from_micros(u64::from_le_bytes(take(&mut rest)?)),
         elapsed: Duration::ZERO,
     })
@@ -201,6 +207,8 @@ fn take<const N: usize>(bytes: &mut &[u8]) -> Result<[u8; N], RestoreError> {
 pub struct Reader<'a> {
     bytes: &'a [u8],
     version: Version,
+    /// That of the [`Shape`] which the form has.
+    pub(crate) missing_bits: u32,
     saved_at: Instant,
     pub(super) elapsed: Duration,
 }
@@ -210,6 +218,7 @@ impl<'a> Reader<'a> {
     pub(super) const EMPTY: Self = Self {
         bytes: &[],
         version: Version::LATEST,
+        missing_bits: 0,
         saved_at: Instant::ZERO,
         elapsed: Duration::ZERO,
     };
@@ -220,7 +229,7 @@ impl<'a> Reader<'a> {
             bytes,
             version,
             saved_at,
-            elapsed: Duration::ZERO,
+            ..Self::EMPTY
         }
     }
 

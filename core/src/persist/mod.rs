@@ -58,7 +58,7 @@ pub trait Persist: State {
         let mut writer = Writer::new(bytes, clock.now());
         self.write_state(&mut writer);
         // Read again, so that no time in the state is later than the one that is resumed from.
-        writer.finish(Shape::of(self, Version::LATEST), clock.now())
+        writer.finish(Shape::of(self, Version::LATEST, 0), clock.now())
     }
 
     /// Replaces the state by the one at the start of `bytes`, and moves `clock` on, if it is behind,

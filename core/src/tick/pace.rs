@@ -200,13 +200,17 @@ impl TickPace {
         }
     }
 
-    /// A saved debt means the same at any pace that has the same unit of time.
+    /// A saved debt means the same at any pace that has the same unit of time. On a narrower
+    /// counter that unit can be finer.
     pub(super) fn describe(self, kind: Kind, shape: &mut Shape) {
-        shape.add(kind, &[self.hz.into(), self.shift.into()]);
+        let shift = self.shift.max(shape.missing_bits);
+        shape.add(kind, &[self.hz.into(), shift.into()]);
     }
 
     /// What is left of a saved `debt` by the time that `reader` restores it.
     pub(super) fn debt_left(self, debt: u64, reader: &Reader<'_>) -> Time {
+        let finer = reader.missing_bits.saturating_sub(self.shift);
+        let debt = (debt.checked_sub(1)).map_or(0, |less| less.wrapping_shr(finer).wrapping_add(1));
         let scaled = reader.elapsed().as_micros().saturating_mul(self.hz.into());
         let ticks = scaled / Duration::SECOND.as_micros();
         let repaid = ticks.saturating_mul(1_u64.wrapping_shl(self.shift));

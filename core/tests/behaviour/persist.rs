@@ -13,7 +13,10 @@ use leapstat::{
 
 use crate::{after, at, ms, retry};
 
-const PACE: TickPace = TickPace::ignoring_wraps(Pace::per_second(1).with_burst(4), 1_000, 24);
+const PACE: Pace = Pace::per_second(1).with_burst(4);
+/// The frozen samples were saved with this one.
+const NARROW: TickPace = TickPace::ignoring_wraps(PACE, 1_000, 24);
+const EXTENDED: TickPace = TickPace::new(PACE, 1_000);
 
 /// Each version of the form, from `Everything::used`. They must be restored for ever.
 const VERSION_1: &[u8] = include_bytes!("saved-v1.bin");
@@ -36,6 +39,7 @@ struct Everything {
     slot: Slot<Breaker, Node, ManualClock>,
     arrays: ([LeapArray<(), 2>; 1], Samples<2>, Percentiles<1>),
     ticks: (BucketState, Senders<u32, 16>),
+    pace: TickPace,
 }
 
 impl Everything {
@@ -55,6 +59,7 @@ impl Everything {
                 Percentiles::new(ms(2_000)),
             ),
             ticks: Default::default(),
+            pace: NARROW,
         }
     }
 
@@ -76,11 +81,11 @@ impl Everything {
     }
 
     fn bucket(&self) -> TickBucket<'_> {
-        TickBucket::new(PACE, || 0, &self.ticks.0)
+        TickBucket::new(self.pace, || 0, &self.ticks.0)
     }
 
     fn senders(&self) -> SenderLimit<'_, u32> {
-        SenderLimit::new(PACE, || 0, &self.ticks.1)
+        SenderLimit::new(self.pace, || 0, &self.ticks.1)
     }
 
     fn state(&self) -> impl Persist {
@@ -105,13 +110,16 @@ fn the_form_has_not_changed() {
 #[test]
 fn the_frozen_samples_are_restored() {
     // Version 1 knew only the buckets of its calls, so those count as of each bucket's end or the save.
-    assert_restored(VERSION_1, [1_500, 1_900]);
-    assert_restored(FROZEN, [1_000, 1_700]);
+    for pace in [NARROW, EXTENDED] {
+        assert_restored(VERSION_1, pace, [1_500, 1_900]);
+        assert_restored(FROZEN, pace, [1_000, 1_700]);
+    }
 }
 
 /// The rate's first calls leave at the first time, and its others at the second.
-fn assert_restored(sample: &[u8], [first, second]: [u64; 2]) {
-    let (all, clock) = (Everything::new(), boot_clock());
+fn assert_restored(sample: &[u8], pace: TickPace, [first, second]: [u64; 2]) {
+    let (mut all, clock) = (Everything::new(), boot_clock());
+    all.pace = pace;
     all.state().restore(sample, &clock, ms(50)).unwrap();
     let now = clock.now();
     assert_eq!(now, at(950));
@@ -240,7 +248,7 @@ fn a_clock_that_kept_running_is_not_moved_and_repays_a_small_bucket() {
 #[test]
 fn a_full_table_of_senders_is_restored_whole() {
     let (before, after) = (Senders::<u32, 64>::new(), Senders::<u32, 64>::new());
-    let limit = |senders| SenderLimit::new(PACE, || 0, senders);
+    let limit = |senders| SenderLimit::new(NARROW, || 0, senders);
     let admitted = (0..500).filter(|&sender| limit(&before).try_acquire(sender, 4).is_ok());
     assert_eq!(admitted.count(), 64);
     limit(&after)

@@ -1,4 +1,4 @@
-//! How the layer spells a client, a path and a query's value, for code that has them only as text.
+//! How the layer spells a client and the keys of a request, for code that has them only as text.
 //!
 //! Public only for the `leapstat` command, which gives a logged request the keys that the layer
 //! would have given it. It is not covered by semver.
@@ -8,7 +8,7 @@ use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
 };
 
-use percent_encoding::percent_decode_str;
+use percent_encoding::{percent_decode, percent_decode_str};
 
 /// The origin of the requests whose peer address was asked for, and not given by the server.
 pub const UNKNOWN_PEER: &str = "__unknown_peer__";
@@ -123,6 +123,29 @@ pub fn path(sent: &str) -> Cow<'_, str> {
 pub fn query<'a>(sent: &'a str, name: &str) -> Option<Cow<'a, str>> {
     let pairs = form_urlencoded::parse(sent.as_bytes());
     sole_value(pairs.filter_map(|(given, value)| (given == name).then_some(value)))
+}
+
+/// The key `cookie:NAME`, given the `lines` of the `Cookie` header. It is the [sole value](sole_value)
+/// of `name`.
+///
+/// ```
+/// use leapstat_std::http_keys::cookie;
+///
+/// assert_eq!(cookie([&b"theme=dark; id=%61nn"[..]], "id").as_deref(), Some("ann"));
+/// ```
+pub fn cookie<'a>(lines: impl IntoIterator<Item = &'a [u8]>, name: &str) -> Option<Cow<'a, str>> {
+    let cookies = (lines.into_iter()).flat_map(|line| line.split(|&byte| byte == b';'));
+    sole_value(cookies.filter_map(|cookie| {
+        let mut halves = cookie.splitn(2, |&byte| byte == b'=');
+        let (given, value) = (halves.next()?.trim_ascii(), halves.next()?.trim_ascii());
+        (percent_decode(given).eq(name.bytes())).then(|| cookie_value(value))
+    }))
+}
+
+/// Unquoted and decoded, as cookie jars read it, or each spelling would have a quota of its own.
+pub fn cookie_value(sent: &[u8]) -> Cow<'_, str> {
+    let ([b'"', value @ .., b'"'] | value) = sent;
+    percent_decode(value).decode_utf8_lossy()
 }
 
 /// The value of a name that a request may have repeated: [`AMBIGUOUS`] if the `values` differ, and

@@ -8,8 +8,7 @@ use std::{
     },
 };
 
-use http::{HeaderMap, Method, header};
-use percent_encoding::percent_decode;
+use http::{HeaderMap, HeaderValue, Method, header};
 use smallvec::SmallVec;
 
 use crate::{admission::Plan, http_keys};
@@ -154,17 +153,8 @@ impl<'a> Head<'a> {
         Some(http_keys::host(&sent))
     }
 
-    /// Decoded and unquoted, as cookie jars read it, or each spelling would have a quota of its own.
     fn cookie(&self, name: &str) -> Option<Cow<'a, str>> {
         let lines = self.headers.get_all(header::COOKIE).into_iter();
-        let cookies = lines.flat_map(|line| line.as_bytes().split(|&byte| byte == b';'));
-        http_keys::sole_value(cookies.filter_map(|cookie| {
-            let mut halves = cookie.splitn(2, |&byte| byte == b'=');
-            let (given, value) = (halves.next()?.trim_ascii(), halves.next()?.trim_ascii());
-            let ([b'"', value @ .., b'"'] | value) = value;
-            percent_decode(given)
-                .eq(name.bytes())
-                .then(|| percent_decode(value).decode_utf8_lossy())
-        }))
+        http_keys::cookie(lines.map(HeaderValue::as_bytes), name)
     }
 }

@@ -52,7 +52,10 @@ fn a_decoded_path_is_not_decoded_again() {
 fn arguments_and_cookies_are_decoded_as_the_layer_does() {
     for (values, variables) in [
         (r"a+%62 \x22c%20d\x22", "$arg_q $cookie_id"),
-        (r"q=a+%62 x=1; id=; id=\x22c%20d\x22", "$args $http_cookie"),
+        (
+            r"q=a+%62 x=1; id=c d; id=\x22c%20d\x22",
+            "$args $http_cookie",
+        ),
     ] {
         let line = format!("1740830400 /a {values}");
         let format = format!("--log-format=$msec $uri {variables}");
@@ -62,6 +65,11 @@ fn arguments_and_cookies_are_decoded_as_the_layer_does() {
             "'query:q' = 'a b', 'cookie:id' = 'c d'"
         ));
     }
+    assert!(matches(
+        "1740830400 /a?q=a&q=b id=a; id=b",
+        "--log-format=$msec $request_uri $http_cookie",
+        "'query:q' = '__ambiguous__', 'cookie:id' = '__ambiguous__'"
+    ));
     let (line, fields) = (
         r#"{"t":1740830400,"u":"/a","q":"a&b"}"#,
         "--field=end=t,uri=u,key:query:q=q",

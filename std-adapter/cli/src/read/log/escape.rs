@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
+use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 
 /// What a client has to percent-encode in a path, besides all that is not ASCII.
 const NOT_IN_A_PATH: &AsciiSet = &CONTROLS
@@ -49,20 +49,4 @@ pub(super) fn unescape(text: &str) -> Cow<'_, [u8]> {
 /// A path that the server has decoded, as a client would most likely have sent it.
 pub(super) fn encoded_path(decoded: &[u8]) -> String {
     percent_encode(decoded, NOT_IN_A_PATH).collect()
-}
-
-/// The first value of the cookie `name` in a `Cookie` header, still as it was sent.
-pub(super) fn find_cookie<'a>(header: &'a str, name: &str) -> Option<&'a str> {
-    let mut cookies = header.split(';').filter_map(|it| it.split_once('='));
-    cookies.find_map(|(given, value)| {
-        let is_it = percent_decode_str(given.trim_ascii()).eq(name.bytes());
-        Some(value.trim_ascii()).filter(|value| is_it && !matches!(*value, "" | "\"\""))
-    })
-}
-
-/// Unquoted and decoded, as the layer reads it.
-pub(super) fn cookie_value(sent: &str) -> String {
-    let unquoted = sent.strip_prefix('"').and_then(|it| it.strip_suffix('"'));
-    let decoded = percent_decode_str(unquoted.unwrap_or(sent));
-    decoded.decode_utf8_lossy().into()
 }

@@ -37,6 +37,7 @@ pub(super) struct Request<'a, 'r, 'k> {
     has_forwarded: bool,
     peer: Text<'a>,
     forwarded: Text<'a>,
+    cookies: Text<'a>,
     method: Text<'a>,
     target: Text<'a>,
     query: Text<'a>,
@@ -76,6 +77,7 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
             has_forwarded: false,
             peer: Text::default(),
             forwarded: Text::default(),
+            cookies: Text::default(),
             method: Text::default(),
             target: Text::default(),
             query: Text::default(),
@@ -168,16 +170,12 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
         for (wanted, slot) in self.context.keys.iter().zip(&mut self.keys) {
             if wanted == name || name.starts_with("header:") && wanted.eq_ignore_ascii_case(name) {
                 fill(slot, value.clone());
-            } else if name == COOKIE
-                && let Some(cookie) = wanted.strip_prefix("cookie:")
-            {
-                let hidden = (value == REDACTED).then_some(REDACTED);
-                let found = hidden.or_else(|| escape::find_cookie(&value, cookie));
-                fill(slot, found.unwrap_or_default().to_owned().into());
             }
         }
         if is_forwarded {
             fill(&mut self.forwarded, value);
+        } else if name == COOKIE {
+            fill(&mut self.cookies, value);
         }
     }
 
@@ -301,7 +299,11 @@ impl<'a, 'r, 'k> Request<'a, 'r, 'k> {
                     None => logged.into(),
                 }
             }
-            ("cookie", _) => escape::cookie_value(&first(&[logged])),
+            ("cookie", name) => match http_keys::cookie([&*self.bytes(&self.cookies)], name) {
+                Some(value) => value.into(),
+                None if logged.is_empty() && self.cookies == REDACTED => REDACTED.into(),
+                None => http_keys::cookie_value(&self.bytes(logged)).into(),
+            },
             _ if !logged.is_empty() => first(&[logged]),
             ("method", "") => first(&[&self.method]),
             ("path", "") => http_keys::path(&first(&[target.path])).into(),

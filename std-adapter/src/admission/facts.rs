@@ -91,9 +91,14 @@ pub(super) struct Condition {
 
 impl Condition {
     pub(super) fn new(key: &str, patterns: &[Pattern]) -> Self {
+        let mut patterns = patterns.to_vec();
+        // Servers answer HEAD with the handler for GET, so it must not be a way around a rule for that.
+        if key == "method" && patterns.contains(&"GET".into()) {
+            patterns.push("HEAD".into());
+        }
         Self {
             key: KeyName::new(key),
-            matcher: Matcher::new(patterns),
+            matcher: Matcher::new(&patterns),
         }
     }
 

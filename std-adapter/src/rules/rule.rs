@@ -125,6 +125,7 @@ impl Rule {
     }
 
     /// Applies only to calls whose `key` matches one of `patterns`. All such conditions must hold.
+    /// The `method` `GET` covers `HEAD`, which servers answer with the same handler.
     pub fn when(
         mut self,
         key: impl Into<String>,

@@ -255,6 +255,17 @@ fn an_own_function_can_name_the_client_as_the_layer_does() {
 }
 
 #[tokio::test]
+async fn head_is_no_way_around_a_rule_for_get() {
+    let rig = Rig::new([Rule::inbound(Rate::per_second(1)).when("method", ["GET"])]);
+    let layer = LimitLayer::inbound(&rig);
+    for (method, is_served) in [("GET", true), ("HEAD", false), ("POST", true)] {
+        let request = Request::builder().method(method).body(Body::empty());
+        let response = send(&layer, request.unwrap()).await;
+        assert_eq!(response.status().is_success(), is_served, "{method}");
+    }
+}
+
+#[tokio::test]
 async fn a_skipped_request_meets_no_rule_and_counts_nowhere() {
     let rig = Rig::new([Rule::inbound(Rate::per_second(0))]);
     let layer = LimitLayer::inbound(&rig)

@@ -1,9 +1,10 @@
 // leapstat: exact, lock-free limits and sliding-window statistics, in the caller's own storage.
 //
 // Any thread or interrupt may call any function at any time, except that an `_init` or a `_restore`
-// must finish before its subject is used. A pointer is null or points to what its type says. Null is
-// an error, but for `retry_ticks`, `retry_us` and `length`, which are then not written. `now_us` is
-// the time in microseconds on any one clock that never goes back, such as a `leapstat_clock`.
+// must finish before its subject is used, and that an NMI may call only what needs no critical
+// section. A pointer is null or points to what its type says. Null is an error, but for
+// `retry_ticks`, `retry_us` and `length`, which are then not written. `now_us` is the time in
+// microseconds on any one clock that never goes back, such as a `leapstat_clock`.
 
 #ifndef LEAPSTAT_H
 #define LEAPSTAT_H
@@ -164,7 +165,7 @@ typedef struct {
 // A token bucket. It can be `const`, and so stay in flash.
 //
 // On a chip with a 32-bit compare-and-swap it needs no critical section. So an NMI may call it, if
-// its counter needs none either, as a `leapstat_clock` does.
+// its counter needs none either. That rules out a `leapstat_clock`.
 typedef struct {
   leapstat_pace pace;
   leapstat_counter counter;
@@ -360,8 +361,9 @@ leapstat_status leapstat_clock_init_polled(leapstat_clock *clock,
                                            uint32_t bits,
                                            leapstat_register count);
 
-// Counts a wrap, and calls `clear_flag`, which must clear the hardware's overflow flag. It does
-// nothing unless that flag is raised, so the handler that calls it can serve other events too.
+// Counts a wrap, and calls `clear_flag`, which must not return until the hardware's overflow flag
+// reads as lowered. Call it before the counter is about to wrap again. It does nothing unless the
+// flag is raised, so the handler that calls it can serve other events too.
 leapstat_status leapstat_clock_on_overflow(leapstat_clock *clock, void (*clear_flag)(void));
 
 // Reports a sleep of `length` ticks, which began when `leapstat_clock_ticks` returned `start`.
@@ -432,7 +434,8 @@ leapstat_status leapstat_node_restore(leapstat_node *node,
 // `limit` tokens each `period_ms`, of which a bucket holds `burst`, on a counter that ticks `hz`
 // times a second and never wraps.
 //
-// None may be zero. The bucket must fill within 2^31 ticks, or within 2^22 if `hz` is over 50,000.
+// None may be zero. The bucket must fill within 2^31 ticks, or within 2^22 if `hz` is over 50,000,
+// and sooner if a token's time needs fractions of a tick.
 // For a slower pace than that, shift the count right to make a slower counter.
 leapstat_status leapstat_pace_init(leapstat_pace *pace,
                                    uint32_t limit,

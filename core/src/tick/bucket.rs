@@ -10,7 +10,7 @@ use crate::{
 /// more than its burst and what its rate adds in that span.
 ///
 /// On a chip with a 32-bit compare-and-swap it never masks interrupts. So an NMI may call it, if
-/// reading the counter does not mask them either, as a `WrappingCounter` does.
+/// reading the counter does not mask them either. That rules out a `WrappingCounter`.
 ///
 /// ```
 /// use leapstat::Pace;

@@ -11,14 +11,15 @@
 //! # The counter
 //!
 //! These limits read the counter themselves, through a function that returns its ticks as a `u64`.
-//! It must be the same counter on every core, and be readable from every context that calls. If the
-//! hardware's counter has fewer bits, extend it with a
-//! [`WrappingCounter`](crate::time::WrappingCounter), or see [`TickPace::ignoring_wraps`].
+//! It must be readable from every context that calls. It may step back, as between two cores, by an
+//! eighth of the time that the bucket takes to fill. If the hardware's counter has fewer bits, extend
+//! it with a [`WrappingCounter`](crate::time::WrappingCounter), or see [`TickPace::ignoring_wraps`].
 //!
-//! A bucket stores the low 32 bits of a time. So if it is left idle for a multiple of 2³² ticks,
-//! which is 36 hours at 32,768 Hz, it can be mistaken for one that is still refilling, for no longer
-//! than it takes to fill. That never admits too much. [`TickPace::new`] rejects a counter so fast
-//! that this would be likely.
+//! A bucket stores 32 bits of a time, which repeat after 2³² ticks: 36 hours at 32,768 Hz. A fast pace
+//! spends some bits on fractions of a tick, so at 1,000 a second they repeat after 68 minutes. A
+//! bucket that is idle for a multiple of that can be mistaken for one that is still refilling, for about
+//! as long as it takes to fill. That never admits too much. [`TickPace::new`] rejects a counter so
+//! fast that this would be likely.
 
 mod bucket;
 mod pace;

@@ -182,11 +182,12 @@ impl TickPace {
     ///
     /// No bucket is further from full than its depth, and the 1 by which a time of zero is rounded
     /// up. So a time that seems to be is in the past, provided that `now` was read after `full_at`
-    /// was loaded.
+    /// was loaded. An eighth more allows for a counter that steps back a little.
     #[inline]
     pub(super) fn debt(self, full_at: Time, now: Time) -> Time {
+        let deepest = self.depth().wrapping_add(self.depth() >> 3);
         Some(full_at.wrapping_sub(now))
-            .filter(|&debt| debt <= self.depth().wrapping_add(1))
+            .filter(|&debt| debt <= deepest.wrapping_add(1))
             .unwrap_or(0)
     }
 
@@ -235,8 +236,9 @@ pub enum TickPaceError {
     /// The bucket would take more than half a wrap to fill, or more than 2³¹ ticks. Fractions of a
     /// tick shorten the wrap, so a burst of more than a million can cause this on any counter.
     TooDeep,
-    /// The counter ticks at over 50 kHz, and the bucket would take more than 2²² ticks to fill. After
-    /// a long sleep it could then often seem empty. Shift the count right, to make a slower counter.
+    /// The counter ticks at over 50 kHz, and the bucket would take more than 2²² ticks to fill, or
+    /// fewer if a token's time needs fractions of a tick. After a long sleep it could then often
+    /// seem empty. Shift the count right, to make a slower counter.
     CounterTooFast,
 }
 

@@ -98,7 +98,10 @@ impl<const BITS: u32, F: Fn() -> u32, O: Fn() -> bool> WrappingCounter<BITS, F, 
 
     /// Counts a wrap, and calls `clear_flag`, which must clear the hardware's overflow flag.
     ///
-    /// Call it from the overflow interrupt's handler, before the counter is about to wrap again. It
+    /// `clear_flag` must not return while the flag still reads as raised, or the wrap counts twice. Where
+    /// a write takes time to reach the counter, read the flag back until it is lowered.
+    ///
+    /// Call this from the overflow interrupt's handler, before the counter is about to wrap again. It
     /// does nothing unless the flag is raised, so that handler can serve other events too.
     pub fn on_overflow(&self, clear_flag: impl FnOnce()) {
         self.extension.on_overflow(&self.hardware, clear_flag);

@@ -37,7 +37,7 @@ fn a_rate_is_never_too_fast_and_within_a_thousandth() {
 }
 
 #[test]
-fn any_idle_time_delays_a_burst_by_no_more_than_it_takes_to_fill() {
+fn any_idle_time_delays_a_burst_by_little_more_than_it_takes_to_fill() {
     let pace = TickPace::ignoring_wraps(Pace::new(1, ms(10)).with_burst(3), 1_000, 8);
     for idle in 0..1_000 {
         let (state, now) = (BucketState::new(), Cell::new(0));
@@ -49,7 +49,22 @@ fn any_idle_time_delays_a_burst_by_no_more_than_it_takes_to_fill() {
             .try_acquire(3)
             .err()
             .map(|refusal| refusal.retry_after().unwrap());
-        assert_eq!(wait, (idle % 256 < 30).then(|| 30 - idle % 256));
+        // Just short of a whole wrap, the counter seems to have stepped back.
+        let until_full = (1_024 + 30 - idle) % 256;
+        assert_eq!(wait, (1..=33).contains(&until_full).then_some(until_full));
+    }
+}
+
+#[test]
+fn a_counter_that_steps_back_a_little_frees_no_tokens() {
+    let pace = TickPace::new(Pace::per_second(10).with_burst(5), 1_000);
+    let (state, now) = (BucketState::new(), Cell::new(1_000));
+    let bucket = TickBucket::new(pace, || now.get(), &state);
+    assert_eq!(bucket.try_acquire(5), Ok(()));
+    for back in 0..=500 / 8 {
+        now.set(1_000 - u64::from(back));
+        let refusal = bucket.try_acquire(1).unwrap_err();
+        assert_eq!(refusal.retry_after(), Some(100 + back));
     }
 }
 

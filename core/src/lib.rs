@@ -18,6 +18,7 @@
 //! | Layer | Start at | Job |
 //! |---|---|---|
 //! | [`time`] | [`Clock`] | microsecond instants and where they come from |
+//! | [`persist`] | [`Persist`] | resetting state, and keeping it across a reset of the chip |
 //! | [`leap`] | [`LeapArray`] | counts of your own events over a sliding window |
 //! | [`stats`] | [`Node`] | passes, blocks, errors and response times of one resource |
 //! | [`limit`] | [`RateLimit`], [`Breaker`] | exact admission |
@@ -25,7 +26,6 @@
 //! | [`percentile`] | [`Percentiles`] | p50, p99 and the like of response time, over a sliding window |
 //! | [`sample`] | [`Samples`] | minimum, maximum and mean of signed values, over a sliding window |
 //! | [`tick`] | [`TickBucket`](tick::TickBucket) | the smallest limits, on a counter's own wrapping ticks |
-//! | [`persist`] | [`Persist`] | resetting state, and keeping it across a reset of the chip |
 //! | [`table`] | [`Table`] | named resources and origins, in a fixed capacity |
 //!
 //! # Promises

@@ -366,8 +366,8 @@ impl Lines {
             .for_each(|(_, waker)| waker.wake());
     }
 
-    /// Puts the calls of all other lines in `line` too, without their knowing. Each must leave it after
-    /// its own, if its crowd then has any.
+    /// Adds the calls of all other lines to `line` too, without waking them. A call that leaves its own
+    /// line must then also leave `line`, unless that is empty.
     pub(crate) fn gather(&self, line: LineRef<'_>, now: Instant) {
         let calls = self.calls(|id| id != line.0);
         self.open(line, now, |open| {

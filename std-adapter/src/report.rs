@@ -87,7 +87,7 @@ pub struct NodeReport {
     pub origin: Option<String>,
     /// The calls that have started and not ended.
     pub in_flight: u64,
-    /// The weight of the calls that have borrowed from a bucket that is yet to start.
+    /// The weight of the calls that have reserved room which a rate has yet to free.
     pub waiting: u64,
     /// The second window.
     pub second: WindowReport,

@@ -116,7 +116,7 @@ impl<C: Check, O: Observer, K: Clock> Slot<C, O, K> {
         Entry::try_new(self, call)
     }
 
-    /// Admits `call`, which may have to wait for its turn or for a borrowed bucket.
+    /// Admits `call`, which may have to wait for its turn, or for room that it has borrowed.
     ///
     /// # Errors
     ///

@@ -21,7 +21,7 @@ pub enum Metric {
     Block,
     /// Calls that finished and had failed.
     Exception,
-    /// Calls that borrowed from a future bucket, counted when they arrived.
+    /// Calls that reserved room which a rate had yet to free, counted when they arrived.
     OccupiedPass,
 }
 
@@ -183,7 +183,7 @@ impl Snapshot {
         self.queued
     }
 
-    /// The weight of the calls that have borrowed from a bucket that is yet to start.
+    /// The weight of the calls that have reserved room which a rate has yet to free.
     pub fn waiting(&self) -> u64 {
         self.waiting
     }

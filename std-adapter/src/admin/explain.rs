@@ -219,7 +219,7 @@ impl Trial<'_> {
             // A fleet rule leaves the decision to its server, which has just said what is left.
             Some(quota) if rule.step.is_remote() && quota.remaining() < rule.weight_of(&prompt) => {
                 let retry = quota.more_in().map_or(Retry::Unknown, Retry::After);
-                Err(rule.step.sign(Refusal::new(Reason::Rate, retry)))
+                Err(rule.step.attribute(Refusal::new(Reason::Rate, retry)))
             }
             _ => Ok(()),
         });

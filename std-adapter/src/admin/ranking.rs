@@ -7,7 +7,7 @@ use leapstat::Instant;
 use crate::{ControlError, Engine, Rule, RuleControl, RuleStats, admission::Step};
 
 /// Names, each with its value.
-pub(super) type Keys = Vec<(String, String)>;
+pub(super) type OwnedKeys = Vec<(String, String)>;
 
 /// An engine whose rules sample their calls, until this is dropped.
 pub(super) struct Sampled(pub(super) Engine);
@@ -55,12 +55,12 @@ impl LiveRule {
         RuleStats::of(&self.0)
     }
 
-    pub(super) fn most_refused(&self, now: Instant) -> Vec<(Keys, u64)> {
+    pub(super) fn most_refused(&self, now: Instant) -> Vec<(OwnedKeys, u64)> {
         self.0.most_refused(now)
     }
 
     /// See [`Step::most_used`].
-    pub(super) fn most_used(&self, now: Instant) -> Vec<(Keys, u64)> {
+    pub(super) fn most_used(&self, now: Instant) -> Vec<(OwnedKeys, u64)> {
         self.0.most_used(now)
     }
 
@@ -70,7 +70,7 @@ impl LiveRule {
     }
 
     /// See [`Step::example`].
-    pub(super) fn example(&self, keys: &[(&str, &str)]) -> Option<Keys> {
+    pub(super) fn example(&self, keys: &[(&str, &str)]) -> Option<OwnedKeys> {
         self.0.example(keys)
     }
 }

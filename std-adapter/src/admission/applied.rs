@@ -99,7 +99,9 @@ impl Runtime {
                 None => match self.store.pin(table, key, now) {
                     Some(row) => (table.column(*column, row.words), row.earliest, Some(row)),
                     None if step.is_shadow() => return Ok(None),
-                    None => return Err(step.sign(Refusal::new(Reason::Overload, Retry::Unknown))),
+                    None => {
+                        return Err(step.attribute(Refusal::new(Reason::Overload, Retry::Unknown)));
+                    }
                 },
             },
         };
@@ -233,7 +235,7 @@ impl<'a> Applied<'a> {
             Some(meter) => meter.peek(self.words, &self.dated(call)),
             None => self.step.limiter.peek(&self.state(), &self.present(call)),
         };
-        answer.map_err(|refusal| self.step.sign(refusal))
+        answer.map_err(|refusal| self.step.attribute(refusal))
     }
 
     /// What it answers to a call that is not in line, and so may not pass those who are.
@@ -320,7 +322,7 @@ impl<'a> Applied<'a> {
             _ if is_for_place => Retry::Unknown,
             excess => Retry::After(Duration::from_micros(excess)),
         };
-        Err(self.step.sign(Refusal::new(queue.reason, retry)))
+        Err(self.step.attribute(Refusal::new(queue.reason, retry)))
     }
 
     /// The least time for which so much weight delays the calls behind it.

@@ -127,7 +127,7 @@ impl Holds {
         };
         let call = rule.dated(call);
         let answer = meter.acquire(rule.words, &call);
-        let (hold, wait) = answer.map_err(|refusal| rule.step.sign(refusal))?;
+        let (hold, wait) = answer.map_err(|refusal| rule.step.attribute(refusal))?;
         #[cfg(feature = "console")]
         rule.note_use(&call);
         self.taken.push(Taken::new(rule, call, Hold::Rate(hold)));
@@ -151,7 +151,7 @@ impl Holds {
             _ if step.needs_exit => self.await_exit(rule),
             _ => {}
         }
-        wait.map_err(|refusal| step.sign(refusal))
+        wait.map_err(|refusal| step.attribute(refusal))
     }
 
     /// Notes that the last hold must hear of the call's end.
@@ -225,13 +225,13 @@ impl Holds {
                     answer,
                 ) {
                     (Poll::Ready(Err(refusal)), Poll::Ready(Err(other))) => {
-                        answer = Poll::Ready(Err(rule.step.sign(refusal).and(Err(other))));
+                        answer = Poll::Ready(Err(rule.step.attribute(refusal).and(Err(other))));
                     }
                     (Poll::Ready(Err(refusal)), _) => {
-                        answer = Poll::Ready(Err(rule.step.sign(refusal)));
+                        answer = Poll::Ready(Err(rule.step.attribute(refusal)));
                     }
                     (Poll::Pending, Poll::Ready(Ok(()))) => {
-                        (answer, unanswered) = (Poll::Pending, rule.step.sign(unanswered));
+                        (answer, unanswered) = (Poll::Pending, rule.step.attribute(unanswered));
                     }
                     _ => {}
                 }

@@ -86,7 +86,7 @@ impl Holds {
                             .step
                             .limiter
                             .peek(&rule.state(), &Call::at(now).within(Duration::ZERO));
-                        answer = answer.and(one.map_err(|refusal| rule.step.sign(refusal)));
+                        answer = answer.and(one.map_err(|refusal| rule.step.attribute(refusal)));
                     }
                 }
                 taken.used = Use::SoFar(used);

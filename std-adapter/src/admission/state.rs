@@ -197,7 +197,7 @@ impl Table for Columns {
                         inherited = weight.saturating_add(inherited);
                     });
                 }
-                // With both, the key has had a new row already, and lost it.
+                // A key with both an old row and a trace had a new row, which was evicted.
                 if let Some(trace) = past
                     .trace(quota, now)
                     .filter(|trace| trace.weight > inherited)

@@ -34,7 +34,7 @@ pub(crate) struct Step {
     pub(super) needs_exit: bool,
     /// The keys whose values choose its state, besides the resource of a default rule.
     pub(crate) parts: Box<[KeyName]>,
-    /// The same for all the steps of a plan that have the same key for every call.
+    /// Steps of one plan that have the same number here compute the same key for any call.
     key_shape: u32,
     /// The rule's own, and one for the origin that it names.
     pub(super) when: Box<[Condition]>,
@@ -265,8 +265,8 @@ impl Step {
         chosen.unwrap_or(self.limit)
     }
 
-    /// The limiter's `refusal`, as the caller is to see it.
-    pub(crate) fn sign(&self, refusal: Refusal) -> Refusal {
+    /// Adds this rule's position to `refusal`, and gives overload as its reason if the rule sheds load.
+    pub(crate) fn attribute(&self, refusal: Refusal) -> Refusal {
         let is_shedding =
             self.is_inbound() && *self.rule.origins() == Origins::All && !self.rule.only_adds();
         let reason = if is_shedding {

@@ -30,7 +30,7 @@ pub(crate) struct Registry {
     pub(super) overflow: Arc<Record>,
     /// Calls count on it only while a rule reads it.
     pub(super) inbound: Arc<Record>,
-    /// For calls that another call counts for. Nobody reads it.
+    /// Takes the counts of requests that an outer layer has already counted. It is never read.
     #[cfg(feature = "tower")]
     pub(super) unlisted: Arc<Record>,
     #[cfg(feature = "tower")]

@@ -25,7 +25,7 @@ pub(crate) struct Waiting<'r> {
     waiter: Waiter,
 }
 
-/// An observer tells a call that waits by its having a wait.
+/// The least wait reported for a queued call, since observers take zero to mean that it did not wait.
 const LEAST_WAIT: Duration = Duration::from_micros(1);
 
 impl<'r> Waiting<'r> {
@@ -117,7 +117,7 @@ fn waiting(facts: Facts<'_>) -> Facts<'_> {
     }
 }
 
-/// A borrower is known by the wait that it was given.
+/// The wait to report for a call that starts at `now`. A borrower keeps the wait that it was given.
 fn waited_until(entry: &Entry<'_>, now: Instant) -> Wait {
     match entry.visit.wait.is_borrowed() {
         true => entry.visit.wait,

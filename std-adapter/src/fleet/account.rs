@@ -35,20 +35,22 @@ const MAX_QUESTIONS: usize = 64 * MAX_ITEMS;
 pub(super) struct Account {
     pub(super) key: Box<str>,
     pub(super) shape: Shape,
-    books: Mutex<Books>,
+    sync: Mutex<SyncState>,
 }
 
+/// One key's lease, recent demand and unreported weight.
 #[derive(Default)]
-pub(super) struct Books {
-    /// That of the latest call.
+pub(super) struct SyncState {
+    /// The limit that the latest call was judged by.
     limit: u32,
     /// Calls and their weight, in this period and the one before.
     demand: [(u32, u32); 2],
     last_call: Instant,
     lease: Option<Lease>,
     /// The weight that is booked, and when more remains, as of the last answer.
-    news: Option<(u64, Instant)>,
-    /// What it has had booked lately, under the receipt of the first of that.
+    last_answer: Option<(u64, Instant)>,
+    /// Weight that this instance has booked lately, with its earliest receipt. It is sent again if
+    /// the server loses the count.
     own: Option<(Receipt, u32)>,
     refusal: Option<StandingRefusal>,
     questions: VecDeque<Arc<Question>>,
@@ -119,17 +121,17 @@ pub(super) enum Failure {
 
 impl Account {
     pub(super) fn new(key: Box<str>, shape: Shape) -> Arc<Self> {
-        let books = Mutex::default();
-        Arc::new(Self { key, shape, books })
+        let sync = Mutex::default();
+        Arc::new(Self { key, shape, sync })
     }
 
-    pub(super) fn books(&self) -> MutexGuard<'_, Books> {
-        lock(&self.books)
+    pub(super) fn sync(&self) -> MutexGuard<'_, SyncState> {
+        lock(&self.sync)
     }
 }
 
 /// What calls do.
-impl Books {
+impl SyncState {
     pub(super) fn note_call(&mut self, weight: u32, limit: u32, now: Instant) {
         self.demand = self.demand_at(now);
         let (calls, sum) = &mut self.demand[0];
@@ -256,7 +258,7 @@ impl Books {
 
     /// What remains of `limit` and the time until more does, as far as the server has told.
     pub(super) fn remaining(&self, limit: u32, now: Instant) -> Option<(u32, Option<Duration>)> {
-        let (booked, more_at) = self.news?;
+        let (booked, more_at) = self.last_answer?;
         let spent = self.lease.map_or(0, |lease| lease.size - lease.left);
         let refunded: u64 = self
             .refunds
@@ -273,7 +275,7 @@ impl Books {
 }
 
 /// What the fleet's threads do.
-impl Books {
+impl SyncState {
     /// Whether the server has yet to hear something.
     fn has_dues(&self) -> bool {
         self.alone > 0 || self.owed > 0 || !self.refunds.is_empty()
@@ -391,7 +393,7 @@ impl Books {
             receipt: answer.receipt,
         });
         self.note_booked(&request, answer);
-        self.news = Some((answer.used, now + answer.until_more));
+        self.last_answer = Some((answer.used, now + answer.until_more));
         self.next_bid = now + REFUSAL_STANDS;
 
         let wait = if answer.until_room > Duration::ZERO {

@@ -79,7 +79,7 @@ impl Shard {
             self.by_key.retain(|_, account| {
                 let goes = excess > 0
                     && Arc::strong_count(account) == 1
-                    && (goes_unsettled || account.books().is_settled());
+                    && (goes_unsettled || account.sync().is_settled());
                 excess -= usize::from(goes);
                 !goes
             });

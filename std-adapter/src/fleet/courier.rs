@@ -39,7 +39,7 @@ pub(super) struct Courier {
     /// A script there takes one key, as others may be on another shard.
     is_sharded: bool,
     sweeper: Sweeper,
-    /// If not, all ledgers get a time to live.
+    /// Whether the Redis user may `SCAN`. If not, all ledgers get a time to live.
     may_sweep: bool,
     eviction: Eviction,
     /// The server's, as of the last answer.
@@ -179,7 +179,7 @@ impl Courier {
     fn exchange(&mut self, jobs: Vec<Job>) -> Result<(), FleetError> {
         self.last_trip = Instant::now();
         let (now, mut commands) = (self.hub.clock.now(), Vec::new());
-        let exchanges = Vec::from_iter(jobs.iter().map(|job| job.account.books().begin(now)));
+        let exchanges = Vec::from_iter(jobs.iter().map(|job| job.account.sync().begin(now)));
         let requests = Vec::from_iter(iter::zip(&jobs, &exchanges).map(
             |(Job { account, .. }, exchange)| {
                 let has_ttl = !account.shape.is_long || !self.may_sweep;
@@ -191,7 +191,7 @@ impl Courier {
         ));
         let together = if self.is_sharded { 1 } else { jobs.len() };
         for (jobs, requests) in iter::zip(jobs.chunks(together), requests.chunks(together)) {
-            commands.extend(jobs[0].is_early.then(|| redis::cmd("ASKING")));
+            commands.extend(jobs[0].is_migrating.then(|| redis::cmd("ASKING")));
             commands.push(command(&self.script_hash, requests));
         }
         let mut replies = Vec::with_capacity(commands.len());
@@ -202,7 +202,8 @@ impl Courier {
                 .report(&self.node, FleetStatus::Local(error.clone()));
         }
         let mut replies = replies.into_iter();
-        let of_keys = |jobs: &[Job]| Some(split(replies.nth(jobs[0].is_early.into())?, jobs.len()));
+        let of_keys =
+            |jobs: &[Job]| Some(split(replies.nth(jobs[0].is_migrating.into())?, jobs.len()));
         let mut replies =
             Vec::from_iter(jobs.chunks(together).map_while(of_keys).flatten()).into_iter();
         for (job, exchange) in jobs.into_iter().zip(exchanges) {
@@ -218,13 +219,14 @@ impl Courier {
         let (hub, account) = (&*self.hub, &job.account);
         if hub.is_cluster()
             && job.hops < MAX_HOPS
-            && let Some((server, is_early)) = super::cluster::redirection(&reply, &self.node.server)
+            && let Some((server, is_migrating)) =
+                super::cluster::redirection(&reply, &self.node.server)
         {
             fail(&job, exchange, Failure::Redirected);
             return self.hub.redirect(
                 Job {
                     hops: job.hops + 1,
-                    is_early,
+                    is_migrating,
                     ..job
                 },
                 server,
@@ -258,15 +260,15 @@ impl Courier {
             self.sweeper.note_new_ledger();
         }
         self.clock = answer.clock;
-        let (now, mut books) = (hub.clock.now(), account.books());
-        let wakers = books.finish(exchange, &answer, now, hub.fleet.interval, &account.shape);
-        hub.attend(account, books, now);
+        let (now, mut sync) = (hub.clock.now(), account.sync());
+        let wakers = sync.finish(exchange, &answer, now, hub.fleet.interval, &account.shape);
+        hub.attend(account, sync, now);
         wakers.into_iter().for_each(Waker::wake);
     }
 }
 
 fn fail(job: &Job, exchange: Exchange, failure: Failure) {
-    let wakers = job.account.books().fail(exchange, failure);
+    let wakers = job.account.sync().fail(exchange, failure);
     wakers.into_iter().for_each(Waker::wake);
 }
 

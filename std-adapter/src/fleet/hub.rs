@@ -13,7 +13,7 @@ use redis::ConnectionInfo;
 
 use super::{
     Fleet, FleetError, FleetStatus,
-    account::{Account, Books},
+    account::{Account, SyncState},
     accounts::Accounts,
     courier::Courier,
     discovery::Layout,
@@ -152,20 +152,21 @@ impl Hub {
         keys.find(|key| self.with_node(key, |other| std::ptr::eq(other, node)) == Some(true))
     }
 
-    /// Queues an exchange for `account`, if its `books` call for one.
+    /// Queues an exchange for `account`, if its `sync` state calls for one.
     pub(super) fn attend(
         &self,
         account: &Arc<Account>,
-        mut books: MutexGuard<'_, Books>,
+        mut sync: MutexGuard<'_, SyncState>,
         now: Instant,
     ) {
-        let is_urgent = books.is_urgent();
-        // What has to be told keeps until the server is back. A question must hear of its silence.
-        let is_due = books.is_due(now) && (is_urgent || self.can_reach(account));
+        let is_urgent = sync.is_urgent();
+        // Reports wait until the server is back. A waiting call is queued anyway, so that it learns
+        // that the server is down.
+        let is_due = sync.is_due(now) && (is_urgent || self.can_reach(account));
         if is_due {
-            books.note_queued();
+            sync.note_queued();
         }
-        drop(books);
+        drop(sync);
         if is_due {
             self.send(Job::new(account.clone()), is_urgent);
         } else if is_urgent {
@@ -187,7 +188,7 @@ impl Hub {
     /// Has `job` made with another `server` of the cluster.
     pub(super) fn redirect(self: &Arc<Self>, job: Job, server: ConnectionInfo) {
         let node = self.change(|state| {
-            state.doubts_layout |= !job.is_early;
+            state.doubts_layout |= !job.is_migrating;
             (!self.routes.load().is_empty()).then(|| self.node_for(state, server))
         });
         let rest = match node {
@@ -197,7 +198,7 @@ impl Hub {
         rest.into_iter().for_each(|job| {
             self.send(
                 Job {
-                    is_early: false,
+                    is_migrating: false,
                     ..job
                 },
                 true,

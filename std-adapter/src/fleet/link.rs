@@ -50,7 +50,7 @@ impl Link {
     }
 
     /// Says whether the rules are to include a fleet rule. If so, it waits for a first word from the
-    /// server, for at most two timeouts.
+    /// server, for at most two timeouts and one interval.
     pub(crate) fn set_in_use(&self, is_in_use: bool) {
         self.0.change(|state| state.is_in_use = is_in_use);
         let patience = 2 * Duration::from(self.timeout()) + self.0.fleet.interval.into();
@@ -71,18 +71,18 @@ impl Link {
         let mut is_heard = true;
         // An exchange can leave a little more to tell. After several, the server is refusing them.
         for round in 0.. {
-            accounts.retain(|account| !account.books().is_settled());
+            accounts.retain(|account| !account.sync().is_settled());
             is_heard &= round < 4 || accounts.is_empty();
             if accounts.is_empty() || !is_heard || hub.change(|state| state.has_left) {
                 break;
             }
             for account in &accounts {
-                let mut books = account.books();
-                books.retire();
-                hub.attend(account, books, hub.clock.now());
+                let mut sync = account.sync();
+                sync.retire();
+                hub.attend(account, sync, hub.clock.now());
             }
             for account in &accounts {
-                while !account.books().is_at_rest() {
+                while !account.sync().is_at_rest() {
                     thread::sleep(Duration::from_millis(1));
                 }
             }

@@ -22,8 +22,8 @@ pub(super) struct Job {
     pub(super) account: Arc<Account>,
     /// How often a cluster has sent it on.
     pub(super) hops: u8,
-    /// Its slot is on the way to this node.
-    pub(super) is_early: bool,
+    /// The key's hash slot is being moved to this node.
+    pub(super) is_migrating: bool,
 }
 
 impl Job {
@@ -31,12 +31,12 @@ impl Job {
         Self {
             account,
             hops: 0,
-            is_early: false,
+            is_migrating: false,
         }
     }
 
     pub(super) fn give_up(&self) {
-        let wakers = self.account.books().give_up();
+        let wakers = self.account.sync().give_up();
         wakers.into_iter().for_each(Waker::wake);
     }
 }
@@ -93,7 +93,7 @@ impl Node {
         lock(&self.status).replace(status.clone()) != Some(status)
     }
 
-    /// Without a `job`, one that is queued already has become urgent. Returns the job if it is closed.
+    /// Queues `job`, or with `None` marks the queue as urgent. Returns `job` if the node is closed.
     pub(super) fn push(&self, job: Option<Job>, is_urgent: bool) -> Option<Job> {
         let mut queue = lock(&self.queue);
         if queue.is_closed {

@@ -76,17 +76,17 @@ fn serve(hub: &Arc<Hub>) {
 fn make_round(hub: &Hub, is_in_use: bool) -> bool {
     let now = hub.clock.now();
     let accounts = hub.accounts.retain(|account| {
-        let books = account.books();
-        books.is_settled() && (books.is_idle(now) || !is_in_use)
+        let sync = account.sync();
+        sync.is_settled() && (sync.is_idle(now) || !is_in_use)
     });
     for account in &accounts {
-        let mut books = account.books();
+        let mut sync = account.sync();
         if !is_in_use {
-            books.retire();
+            sync.retire();
         }
         // No call is coming that a first lease would be for.
-        if !books.is_settled() {
-            hub.attend(account, books, now);
+        if !sync.is_settled() {
+            hub.attend(account, sync, now);
         }
     }
     !accounts.is_empty()

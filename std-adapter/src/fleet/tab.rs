@@ -6,7 +6,7 @@ use leapstat::{Clock, Duration, Instant};
 
 use super::{
     Link,
-    account::{Account, Books, Share},
+    account::{Account, Share, SyncState},
     exchange::{Order, Receipt},
     question::{OnRefusal, Question, Reply},
 };
@@ -49,11 +49,11 @@ impl Tab {
     fn authority_in(
         &self,
         link: &Link,
-        books: &Books,
+        sync: &SyncState,
         Bid { weight, limit, now }: Bid,
     ) -> Authority {
-        match books.refusal(weight, limit, now) {
-            _ if books.covers(weight, limit, now) => Authority::Lease,
+        match sync.refusal(weight, limit, now) {
+            _ if sync.covers(weight, limit, now) => Authority::Lease,
             Some(wait) => Authority::Refusal(wait),
             None if link.0.can_reach(&self.0) => Authority::Server,
             None => Authority::LocalLimit,
@@ -61,44 +61,44 @@ impl Tab {
     }
 
     pub(crate) fn authority(&self, link: &Link, bid: Bid) -> Authority {
-        self.authority_in(link, &self.0.books(), bid)
+        self.authority_in(link, &self.0.sync(), bid)
     }
 
     /// Takes from the lease, or else says who must be asked.
     pub(crate) fn spend(&self, link: &Link, bid: Bid) -> Result<Claim, Authority> {
-        let mut books = self.0.books();
-        let Some(share) = books.spend(bid.weight, bid.limit, bid.now, &self.0.shape) else {
-            return Err(self.authority_in(link, &books, bid));
+        let mut sync = self.0.sync();
+        let Some(share) = sync.spend(bid.weight, bid.limit, bid.now, &self.0.shape) else {
+            return Err(self.authority_in(link, &sync, bid));
         };
-        books.note_call(bid.weight, bid.limit, bid.now);
-        link.0.attend(&self.0, books, bid.now);
+        sync.note_call(bid.weight, bid.limit, bid.now);
+        link.0.attend(&self.0, sync, bid.now);
         Ok(Claim(Source::Lease(share)))
     }
 
     /// Notes a call that will not wait for the server, so that a key with many of those gets a lease.
     pub(crate) fn miss(&self, link: &Link, bid: Bid) {
-        let mut books = self.0.books();
-        books.note_call(bid.weight, bid.limit, bid.now);
-        link.0.attend(&self.0, books, bid.now);
+        let mut sync = self.0.sync();
+        sync.note_call(bid.weight, bid.limit, bid.now);
+        link.0.attend(&self.0, sync, bid.now);
     }
 
     pub(crate) fn ask(&self, link: &Link, bid: Bid, on_refusal: Option<OnRefusal>) -> Claim {
-        let (question, mut books) = (
+        let (question, mut sync) = (
             Question::new(bid.weight, bid.limit, Order::None, on_refusal),
-            self.0.books(),
+            self.0.sync(),
         );
-        books.note_call(bid.weight, bid.limit, bid.now);
-        books.ask(question.clone());
-        link.0.attend(&self.0, books, bid.now);
+        sync.note_call(bid.weight, bid.limit, bid.now);
+        sync.ask(question.clone());
+        link.0.attend(&self.0, sync, bid.now);
         Claim(Source::Asked(question))
     }
 
     /// Notes a call that has passed the `local_limit`, to be booked when the server is back.
     pub(crate) fn admit_alone(&self, link: &Link, bid: Bid, local_limit: u32) -> Claim {
-        let mut books = self.0.books();
-        books.note_call(bid.weight, bid.limit, bid.now);
-        books.admit_alone(bid.weight, local_limit);
-        link.0.attend(&self.0, books, bid.now);
+        let mut sync = self.0.sync();
+        sync.note_call(bid.weight, bid.limit, bid.now);
+        sync.admit_alone(bid.weight, local_limit);
+        link.0.attend(&self.0, sync, bid.now);
         Claim(Source::Alone)
     }
 
@@ -107,9 +107,9 @@ impl Tab {
         let is_refused =
             |question: &Question| matches!(question.poll(Waker::noop()), Some(Reply::Refused(_)));
         if !matches!(&claim.0, Source::Asked(question) if is_refused(question)) {
-            let mut books = self.0.books();
-            books.charge(bid.weight, bid.limit, bid.now, &self.0.shape);
-            link.0.attend(&self.0, books, bid.now);
+            let mut sync = self.0.sync();
+            sync.charge(bid.weight, bid.limit, bid.now, &self.0.shape);
+            link.0.attend(&self.0, sync, bid.now);
         }
     }
 
@@ -118,16 +118,16 @@ impl Tab {
         let is_unanswered = claim
             .hear(Waker::noop(), true)
             .is_some_and(|it| matches!(it, Err(Authority::LocalLimit)));
-        let mut books = self.0.books();
+        let mut sync = self.0.sync();
         match claim.0 {
-            Source::Lease(share) => books.refund_share(share, weight),
-            Source::Booked(receipt) => books.refund(receipt, weight),
-            Source::Alone => books.cancel_alone(weight),
+            Source::Lease(share) => sync.refund_share(share, weight),
+            Source::Booked(receipt) => sync.refund(receipt, weight),
+            Source::Alone => sync.cancel_alone(weight),
             // Any grant is given back whole when it comes.
-            _ if is_unanswered => books.admit_alone(whole - weight, u32::MAX),
+            _ if is_unanswered => sync.admit_alone(whole - weight, u32::MAX),
             Source::Asked(_) | Source::Nothing => {}
         }
-        link.0.attend(&self.0, books, link.0.clock.now());
+        link.0.attend(&self.0, sync, link.0.clock.now());
     }
 
     /// What remains of `limit` and the time until more does, if the server has told.
@@ -138,7 +138,7 @@ impl Tab {
         now: Instant,
     ) -> Option<(u32, Option<Duration>)> {
         self.0
-            .books()
+            .sync()
             .remaining(limit, now)
             .filter(|_| link.0.can_reach(&self.0))
     }
@@ -154,9 +154,9 @@ impl Tab {
             if resets { Order::Reset } else { Order::None },
             None,
         );
-        let mut books = self.0.books();
-        books.ask(question.clone());
-        link.0.attend(&self.0, books, link.0.clock.now());
+        let mut sync = self.0.sync();
+        sync.ask(question.clone());
+        link.0.attend(&self.0, sync, link.0.clock.now());
         matches!(
             question.wait(link.timeout() + link.timeout()),
             Reply::Granted(_)

@@ -109,21 +109,21 @@ fn simulate(
 
     while let Some(((now, _), (instance, event))) = agenda.pop_first() {
         let (account, waiting) = &mut all[instance];
-        let (mut books, later) = (
-            account.books(),
+        let (mut sync, later) = (
+            account.sync(),
             now + Duration::from_micros(random.u64(100..3_000)),
         );
         let is_lost = loses > 0 && random.u32(..2 * loses) == 0;
         match event {
-            Event::Call if books.spend(1, limit, now, &shape).is_some() => {
-                books.note_call(1, limit, now);
+            Event::Call if sync.spend(1, limit, now, &shape).is_some() => {
+                sync.note_call(1, limit, now);
                 starts.push(now);
             }
-            Event::Call if books.refusal(1, limit, now).is_some() => {}
+            Event::Call if sync.refusal(1, limit, now).is_some() => {}
             Event::Call => {
                 waiting.push(Question::new(1, limit, Order::None, None));
-                books.note_call(1, limit, now);
-                books.ask(waiting.last().unwrap().clone());
+                sync.note_call(1, limit, now);
+                sync.ask(waiting.last().unwrap().clone());
             }
             Event::Arrives(exchange) => {
                 let answer = (!is_lost).then(|| script.run(&exchange.request, now));
@@ -135,9 +135,9 @@ fn simulate(
                 );
             }
             Event::Returns(exchange, Some(answer)) if !is_lost => {
-                drop(books.finish(exchange, &answer, now, Duration::from_millis(50), &shape));
+                drop(sync.finish(exchange, &answer, now, Duration::from_millis(50), &shape));
             }
-            Event::Returns(exchange, _) => drop(books.fail(exchange, Failure::Lost)),
+            Event::Returns(exchange, _) => drop(sync.fail(exchange, Failure::Lost)),
             Event::Round if now < calls[calls.len() - 1] => {
                 plan(&mut agenda, now + Duration::SECOND, instance, Event::Round);
             }
@@ -148,12 +148,12 @@ fn simulate(
             starts.extend(matches!(reply, Some(Reply::Granted(_))).then_some(now));
             reply.is_none()
         });
-        if books.is_due(now) {
+        if sync.is_due(now) {
             plan(
                 &mut agenda,
                 later,
                 instance,
-                Event::Arrives(books.begin(now)),
+                Event::Arrives(sync.begin(now)),
             );
         }
     }
@@ -327,8 +327,8 @@ fn charges_from_a_long_outage_do_not_come_back_as_a_debt() {
     script.open(FleetRate::new(Rate::per_minute(1_000), 0));
     let account = Account::new("".into(), script.shape);
     let at = |second| START + Duration::from_secs(second);
-    (0..1_200).for_each(|second| account.books().charge(8, 1_000, at(second), &script.shape));
-    assert!((8..=8 * 61).contains(&account.books().begin(at(1_200)).request.owed));
+    (0..1_200).for_each(|second| account.sync().charge(8, 1_000, at(second), &script.shape));
+    assert!((8..=8 * 61).contains(&account.sync().begin(at(1_200)).request.owed));
 }
 
 #[test]
@@ -336,18 +336,18 @@ fn a_key_with_a_call_in_every_round_trip_gets_onto_its_lease() {
     let (mut script, limit) = (Script::start(), 100_000);
     script.open(FleetRate::new(Rate::per_minute(limit), 0));
     let (account, shape) = (Account::new("".into(), script.shape), script.shape);
-    let mut books = account.books();
-    let ask = |books: &mut super::account::Books| {
+    let mut sync = account.sync();
+    let ask = |sync: &mut super::account::SyncState| {
         let question = Question::new(1, limit, Order::None, None);
-        books.note_call(1, limit, START);
-        books.ask(question.clone());
+        sync.note_call(1, limit, START);
+        sync.ask(question.clone());
         question
     };
-    (0..5).for_each(|_| drop(ask(&mut books)));
-    let exchange = books.begin(START);
-    let latecomer = ask(&mut books);
+    (0..5).for_each(|_| drop(ask(&mut sync)));
+    let exchange = sync.begin(START);
+    let latecomer = ask(&mut sync);
     let answer = script.run(&exchange.request, START);
-    books.finish(exchange, &answer, START, Duration::ZERO, &shape);
+    sync.finish(exchange, &answer, START, Duration::ZERO, &shape);
     assert!(matches!(latecomer.withdraw(), Reply::Granted(_)));
-    assert!(books.covers(1, limit, START) && !books.is_due(START));
+    assert!(sync.covers(1, limit, START) && !sync.is_due(START));
 }

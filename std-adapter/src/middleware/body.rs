@@ -77,7 +77,7 @@ impl<B: Body> ResponseBody<B> {
         });
 
         if !settings.is_server() {
-            running.heed(head.status, grpc::status(&head.headers));
+            running.note_pushback(head.status, grpc::status(&head.headers));
         }
         settings.check_upgrade(&running, head.status);
 

@@ -67,9 +67,9 @@ impl<R> Source<R> {
 }
 
 /// The functions that a user has given for keys of requests of the type `R`.
-pub(super) struct Keys<R>(Vec<(Box<str>, Arc<Source<R>>)>);
+pub(super) struct KeySources<R>(Vec<(Box<str>, Arc<Source<R>>)>);
 
-impl<R> Keys<R> {
+impl<R> KeySources<R> {
     pub(super) const NONE: Self = Self(Vec::new());
 
     pub(super) fn set(&mut self, name: &str, value: NameHook<R>) {
@@ -112,7 +112,7 @@ impl<R> Keys<R> {
     }
 }
 
-impl<R> Clone for Keys<R> {
+impl<R> Clone for KeySources<R> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }

@@ -36,8 +36,10 @@ use crate::{Engine, rules::Warning};
 ///
 /// | Refused by | HTTP | gRPC |
 /// |---|---|---|
-/// | a rate, pacing, or an origin's or key's own concurrency limit | 429 | `RESOURCE_EXHAUSTED` |
+/// | an inbound rule without an origin, keys or conditions | 503 | `UNAVAILABLE` |
+/// | any other rate or pacing, or an origin's or key's own concurrency limit | 429 | `RESOURCE_EXHAUSTED` |
 /// | a rule that denies | 403 | `PERMISSION_DENIED` |
+/// | a rule that tests a key for which the request has several values | 400 | `INVALID_ARGUMENT` |
 /// | anything else | 503 | `UNAVAILABLE` |
 ///
 /// That response has the [`Refusal`] among its extensions. A request that must wait does so on

@@ -82,7 +82,7 @@ impl Outer {
             .clone()
             .filter_map(|passage| passage.survey.as_ref())
         {
-            survey.unescorted.note(true);
+            survey.missed_other_layer.note(true);
         }
         let Subject {
             resource,

@@ -159,7 +159,7 @@ impl Running {
     }
 
     /// Notes a server's answer to a client, which may say that it has had too many calls.
-    pub(super) fn heed(&mut self, status: StatusCode, grpc_status: Option<u32>) {
+    pub(super) fn note_pushback(&mut self, status: StatusCode, grpc_status: Option<u32>) {
         if matches!(
             status,
             StatusCode::TOO_MANY_REQUESTS | StatusCode::SERVICE_UNAVAILABLE

@@ -15,7 +15,7 @@ use super::{
     account::{Account, Subject},
     ambiguity::Ambiguity,
     grpc,
-    keys::{Head, Keys, NameHook, Source},
+    keys::{Head, KeySources, NameHook, Source},
     origin,
     passage::{Outer, Passage},
     refusal::{self, Blame},
@@ -96,7 +96,7 @@ pub(super) struct Settings {
     pub(super) paths: Vec<Resource>,
     pub(super) resource: Option<NameHook<request::Parts>>,
     pub(super) origin: Option<Arc<Source<request::Parts>>>,
-    pub(super) keys: Keys<request::Parts>,
+    pub(super) keys: KeySources<request::Parts>,
     pub(super) skip: Option<Hook<request::Parts, bool>>,
     pub(super) weight: Option<Hook<request::Parts, u32>>,
     pub(super) can_settle: bool,
@@ -122,7 +122,7 @@ impl Settings {
             paths: Vec::new(),
             resource: None,
             origin: None,
-            keys: Keys::NONE,
+            keys: KeySources::NONE,
             skip: None,
             weight: None,
             can_settle: false,
@@ -248,7 +248,7 @@ impl Settings {
                 }
                 return work(&plan, subject, call);
             };
-            survey.unescorted.note(true);
+            survey.missed_other_layer.note(true);
             let mut charged = outer.charged;
             if self.weight.is_some() && !outer.has_weight {
                 self.check_weights(&plan, &charged);

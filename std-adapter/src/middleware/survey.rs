@@ -29,8 +29,8 @@ pub(super) struct Survey {
     by_shape: HashMap<String, Box<str>>,
     /// The positions of the steps that need a key which only another layer has.
     pub(super) left_to_others: Vec<u32>,
-    /// The requests that those steps were for, and that have met no other layer.
-    pub(super) unescorted: Misses,
+    /// The requests that left rules to another layer, and never reached one.
+    pub(super) missed_other_layer: Misses,
     /// For the warning that a request had no address to name its client by.
     pub(super) unknown_peer: OnceLock<()>,
     /// What to tell if the layer's function ever chooses a resource of this name.

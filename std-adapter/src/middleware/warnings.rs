@@ -131,7 +131,7 @@ impl Settings {
         let mut left = left
             .filter(|step| !matches!(step.rule.scope(), Scope::Resource(name) if name != resource))
             .peekable();
-        if left.peek().is_some() && survey.unescorted.note(false) {
+        if left.peek().is_some() && survey.missed_other_layer.note(false) {
             let fault = "limits no request of this layer, as only another layer has its keys, and they \
                          have not passed that one; give this layer the same keys";
             left.for_each(|step| self.warnings.tell_of(step, WarningKind::MissingKey, fault));

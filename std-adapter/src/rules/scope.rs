@@ -10,7 +10,7 @@ pub const INBOUND: &str = "__total_inbound_traffic__";
 /// The name under which resources and origins are counted when there is no room for their own.
 pub const OVERFLOW: &str = "__overflow__";
 
-/// No longer name that a call gives is kept, so that a cap on names is also one on bytes.
+/// The longest name that the engine keeps from a call, so that a cap on names is also one on bytes.
 pub(crate) const MAX_NAME_BYTES: usize = 256;
 
 pub(crate) fn is_reserved(name: &str) -> bool {

@@ -79,7 +79,7 @@ impl Adaptive {
         }
     }
 
-    /// The limit never falls below `floor`, and starts there if that is above 20.
+    /// The limit never falls below `floor`.
     pub const fn with_floor(mut self, floor: u32) -> Self {
         self.bounds.floor = floor;
         self

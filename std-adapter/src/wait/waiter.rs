@@ -74,7 +74,7 @@ enum Setback {
 }
 
 struct Booking {
-    /// It stands for the rule's state.
+    /// The rule's count of waiters, which here identifies the rule's state.
     crowd: Arc<Crowd>,
     holds: Holds,
     until: Instant,
@@ -129,12 +129,12 @@ impl Waiter {
     fn size_up(&mut self, runtime: &Runtime, rules: &[Applied<'_>]) -> Result<Wait, Refusal> {
         let (prompt, mut expected) = (self.call.within(Duration::ZERO), Wait::NONE);
         let all: SmallVec<[_; 4]> = rules.iter().filter_map(|rule| self.awaited(rule)).collect();
-        // Only if no other wait could delay it past its turn.
-        let books =
+        // If only one rule delays the call, its start can be fixed on arrival.
+        let fixes_start =
             !self.is_patient && matches!(all[..], [it] if it.queue.opening == Opening::BookedTurn);
         look(rules, |rule| match self.awaited(rule) {
             None => rule.peek_in_turn(&prompt),
-            Some(_) if books && rule.step.state.crowd.size() == 0 => rule.peek(&self.call),
+            Some(_) if fixes_start && rule.step.state.crowd.size() == 0 => rule.peek(&self.call),
             Some(Awaited { queue, allowed, .. }) => {
                 let wait = rule.expected_wait(queue, &prompt, allowed)?;
                 let borrows =
@@ -147,7 +147,7 @@ impl Waiter {
                 Ok(())
             }
         })?;
-        if books && all[0].rule.step.state.crowd.size() == 0 {
+        if fixes_start && all[0].rule.step.state.crowd.size() == 0 {
             let (crowd, mut holds) = (all[0].rule.step.state.crowd.clone(), Holds::default());
             expected = take([all[0].rule], |_| self.call, &mut holds)?;
             self.booking = Some(Booking {
@@ -177,7 +177,9 @@ impl Waiter {
             let is_crowded =
                 rule.step.state.crowd.size() + runtime.lines.population() >= MAX_WAITERS;
             if is_long || (is_crowded && rule.peek_in_turn(&self.dated(rule)).is_err()) {
-                return Err(rule.step.sign(Refusal::new(queue.reason, Retry::Unknown)));
+                return Err(rule
+                    .step
+                    .attribute(Refusal::new(queue.reason, Retry::Unknown)));
             }
             is_overloaded |=
                 is_for_place && ahead.is_some_and(|ahead| self.now - ahead.formed > queue.max_wait);
@@ -440,7 +442,10 @@ impl Waiter {
                     } else {
                         TIMER_SLACK
                     };
-                let too_late = || rule.step.sign(Refusal::new(queue.reason, Retry::Unknown));
+                let too_late = || {
+                    rule.step
+                        .attribute(Refusal::new(queue.reason, Retry::Unknown))
+                };
                 return (self.now < deadline)
                     .then(|| Some(check.min(deadline)))
                     .ok_or_else(too_late);

@@ -13,7 +13,7 @@ use crate::{
     BreakerState, BreakerStatus, Engine, OVERFLOW, Stats,
     admin::{
         operator::borrowed,
-        ranking::{Keys, LiveRule},
+        ranking::{LiveRule, OwnedKeys},
     },
     sync::lock,
 };
@@ -39,7 +39,7 @@ pub(super) struct Alerts {
 struct OpenBreaker {
     rule: String,
     words: String,
-    keys: Keys,
+    keys: OwnedKeys,
     breaker: Breaker,
 }
 
@@ -65,7 +65,7 @@ impl From<&BreakerStatus> for Breaker {
 /// The rule and keys of the latest breakers that were held from here. The engine cannot name the key of
 /// one that refuses no call.
 #[derive(Default)]
-pub(super) struct Holds(Mutex<VecDeque<(String, Keys)>>);
+pub(super) struct Holds(Mutex<VecDeque<(String, OwnedKeys)>>);
 
 impl Holds {
     pub(super) fn note(&self, status: &BreakerStatus) {
@@ -79,7 +79,7 @@ impl Holds {
 
     fn still_held(&self, engine: &Engine) -> Vec<BreakerStatus> {
         let status =
-            |(rule, keys): &(String, Keys)| engine.rule(rule).breaker(&borrowed(keys)).ok();
+            |(rule, keys): &(String, OwnedKeys)| engine.rule(rule).breaker(&borrowed(keys)).ok();
         Vec::from_iter(
             lock(&self.0)
                 .iter()

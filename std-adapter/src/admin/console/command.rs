@@ -8,7 +8,7 @@ use crate::{
     ControlError, RuleControl,
     admin::{
         operator::borrowed,
-        ranking::{Keys, LiveRule},
+        ranking::{LiveRule, OwnedKeys},
     },
 };
 
@@ -18,7 +18,7 @@ pub(super) struct Command {
     command: String,
     rule: String,
     #[serde(default)]
-    keys: Keys,
+    keys: OwnedKeys,
     /// The rule as the operator saw it. After a reload, a label such as `#4` can mean another.
     words: Option<String>,
 }

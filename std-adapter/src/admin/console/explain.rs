@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     Answer, Engine, Finding, Rule,
-    admin::{operator::borrowed, ranking::Keys},
+    admin::{operator::borrowed, ranking::OwnedKeys},
     http_keys,
     routes::Routes,
     rules::{Kind, MAX_NAME_BYTES, ORIGIN, RESOURCE},
@@ -26,7 +26,7 @@ const MAX_KEY_NAMES: usize = 24;
 #[serde(default, deny_unknown_fields)]
 pub(super) struct Question {
     /// They include `resource` and `origin`.
-    keys: Keys,
+    keys: OwnedKeys,
     /// By default, as the resource's recent calls were.
     inbound: Option<bool>,
 }
@@ -63,7 +63,7 @@ struct FindingRow {
     rule: String,
     words: String,
     is_shadow: bool,
-    keys: Keys,
+    keys: OwnedKeys,
     /// The keys that the rule mentions, and the call was not given.
     absent_keys: BTreeSet<String>,
     verdict: Verdict,

@@ -9,7 +9,7 @@ use crate::{
     Rule, RuleStats,
     admin::{
         operator::borrowed,
-        ranking::{Keys, LiveRule},
+        ranking::{LiveRule, OwnedKeys},
     },
     rules::Missing,
 };
@@ -61,7 +61,7 @@ struct RuleRow {
 #[derive(Serialize)]
 pub(super) struct Hitter {
     rule: String,
-    keys: Keys,
+    keys: OwnedKeys,
     count: u64,
 }
 
@@ -69,7 +69,7 @@ pub(super) struct Hitter {
 #[serde(deny_unknown_fields)]
 pub(super) struct ExampleQuery {
     rule: String,
-    keys: Keys,
+    keys: OwnedKeys,
 }
 
 /// What `rule` does, without its name.
@@ -83,7 +83,7 @@ pub(super) fn words(rule: &Rule) -> String {
         .into()
 }
 
-pub(super) fn owned(keys: &[(&str, &str)]) -> Keys {
+pub(super) fn owned(keys: &[(&str, &str)]) -> OwnedKeys {
     Vec::from_iter(
         keys.iter()
             .map(|&(name, value)| (name.into(), value.into())),
@@ -108,7 +108,7 @@ fn doubt(rule: &Rule, stats: &RuleStats) -> Option<&'static str> {
 }
 
 /// Calls that have no key to tell them apart are nobody in particular.
-fn hitters(rule: &str, ranking: Vec<(Keys, u64)>, most: usize) -> Vec<Hitter> {
+fn hitters(rule: &str, ranking: Vec<(OwnedKeys, u64)>, most: usize) -> Vec<Hitter> {
     let hitter = |(keys, count)| Hitter {
         rule: rule.into(),
         keys,
@@ -196,7 +196,7 @@ impl Console {
     }
 
     /// All the keys of a recent call by one of a rule's hitters. If it has none, those that are known.
-    pub(super) fn example(&self, query: &ExampleQuery) -> Result<Keys, Fault> {
+    pub(super) fn example(&self, query: &ExampleQuery) -> Result<OwnedKeys, Fault> {
         let live = LiveRule::of(self.engine().rule(&query.rule))?;
         let mut keys = live.example(&borrowed(&query.keys)).unwrap_or_else(|| {
             let own = live.rule().named_resources().next();

@@ -15,7 +15,7 @@ use self::warnings::SharedSurvey;
 use super::{
     account::Subject,
     ambiguity::Ambiguity,
-    keys::{Head, Keys, NameHook},
+    keys::{Head, KeySources, NameHook},
     running::{Running, Verdict},
     warnings::Warnings,
 };
@@ -59,7 +59,7 @@ pub struct LimitMiddleware {
     engine: Engine,
     default: Resource,
     resource: NameHook<Request>,
-    keys: Keys<Request>,
+    keys: KeySources<Request>,
     weight: Hook<Request, u32>,
     is_failure: Hook<Response, bool>,
     max_wait: Option<Duration>,
@@ -76,7 +76,7 @@ impl LimitMiddleware {
             engine: engine.clone(),
             default: engine.resource(resource),
             resource: Arc::new(|_| None),
-            keys: Keys::NONE,
+            keys: KeySources::NONE,
             weight: Arc::new(|_| 1),
             is_failure: Arc::new(|response| response.status().is_server_error()),
             max_wait: None,
@@ -267,7 +267,7 @@ impl LimitMiddleware {
     }
 
     fn follow(&self, response: Response, mut running: Running) -> Response {
-        running.heed(response.status(), None);
+        running.note_pushback(response.status(), None);
         if (self.is_failure)(&response) {
             running.judge(Verdict::Failure);
             return response;

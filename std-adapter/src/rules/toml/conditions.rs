@@ -9,7 +9,7 @@ use ::toml::{Spanned, de::DeValue};
 use ipnet::IpNet;
 
 use super::{
-    keys::{Escaped, Keys},
+    keys::{Escaped, KeyWriter},
     table::{Table, looks_like_pattern},
 };
 use crate::rules::{
@@ -153,7 +153,7 @@ fn advice_against_key(name: &str) -> Option<&'static str> {
     }
 }
 
-impl Keys<'_, '_> {
+impl KeyWriter<'_, '_> {
     pub(super) fn key_names(&mut self, key: &str, names: &[String]) -> fmt::Result {
         match names {
             [] => Ok(()),

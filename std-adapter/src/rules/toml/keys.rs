@@ -6,9 +6,9 @@ use leapstat::Duration;
 
 use super::table::looks_like_pattern;
 
-pub(super) struct Keys<'a, 'f>(pub(super) &'a mut Formatter<'f>);
+pub(super) struct KeyWriter<'a, 'f>(pub(super) &'a mut Formatter<'f>);
 
-impl Keys<'_, '_> {
+impl KeyWriter<'_, '_> {
     pub(super) fn count<T: Display + Eq>(&mut self, key: &str, value: T, usual: T) -> fmt::Result {
         if value == usual {
             return Ok(());

@@ -4,7 +4,7 @@ use std::fmt;
 
 use super::{
     conditions::entry_name,
-    keys::Keys,
+    keys::KeyWriter,
     table::{Table, as_count},
 };
 use crate::rules::{
@@ -45,7 +45,7 @@ impl Table<'_> {
     }
 }
 
-impl Keys<'_, '_> {
+impl KeyWriter<'_, '_> {
     pub(super) fn limits_by(&mut self, key: &str, (name, limits): &LimitsBy) -> fmt::Result {
         let entry = |(value, limit): &(String, u32)| format!("{} = {limit}", entry_name(value));
         let entries = Vec::from_iter(limits.iter().map(entry)).join(", ");

@@ -4,7 +4,7 @@ use std::fmt::{self, Display, Formatter};
 
 use leapstat::Duration;
 
-use super::{AMOUNT, COUNTS, MISSING, VERSION, keys::Keys};
+use super::{AMOUNT, COUNTS, MISSING, VERSION, keys::KeyWriter};
 use crate::rules::{Origins, Rule, Scope};
 
 /// Writes a rule file, without the settings that have their default value.
@@ -21,11 +21,13 @@ struct Document<'a>(&'a [Rule]);
 impl Display for Document<'_> {
     fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
         writeln!(f, "version = {VERSION}")?;
-        self.0.iter().try_for_each(|rule| write(rule, &mut Keys(f)))
+        self.0
+            .iter()
+            .try_for_each(|rule| write(rule, &mut KeyWriter(f)))
     }
 }
 
-fn write(rule: &Rule, keys: &mut Keys<'_, '_>) -> fmt::Result {
+fn write(rule: &Rule, keys: &mut KeyWriter<'_, '_>) -> fmt::Result {
     keys.0.write_str("\n[[rule]]\n")?;
     rule.name().map_or(Ok(()), |name| keys.text("name", name))?;
     match rule.scope() {

@@ -8,12 +8,12 @@ use leapstat::{
 };
 
 use super::{
-    keys::Keys,
+    keys::KeyWriter,
     read_policy::{USUAL_RATE, USUAL_WAIT},
 };
 use crate::rules::{Adaptive, Policy, is_bucket, words::Per};
 
-impl Keys<'_, '_> {
+impl KeyWriter<'_, '_> {
     pub(super) fn policy(&mut self, policy: &Policy) -> fmt::Result {
         match policy {
             Policy::Rate(rate) => self.rate("rate", rate),

@@ -13,7 +13,7 @@ use std::{env, fs, io, ops::Range};
 use self::{scenario::Scenario, server::Score};
 
 /// The controller was fitted and debugged on other seeds.
-const SEEDS: Range<u64> = 200..400;
+const SEEDS: Range<u64> = 400..600;
 
 fn main() -> io::Result<()> {
     let arguments: Vec<String> = env::args().skip(1).collect();

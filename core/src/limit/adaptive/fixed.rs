@@ -25,6 +25,10 @@ impl Fixed {
         self.0.saturating_add(UNIT / 2) / UNIT
     }
 
+    pub(super) fn mean(self, other: Self) -> Self {
+        Self(self.0.midpoint(other.0))
+    }
+
     pub(super) fn sqrt(self) -> Self {
         let square = self.0.saturating_mul(UNIT);
         let with_bit = |root: u32, bit: u32| match root | 1_u32.wrapping_shl(bit) {
@@ -54,6 +58,8 @@ impl Sub for Fixed {
 impl Mul for Fixed {
     type Output = Self;
 
+    // A chip needs many instructions for this and for `div`.
+    #[inline(never)]
     fn mul(self, other: Self) -> Self {
         Self(self.0.saturating_mul(other.0).wrapping_div(UNIT))
     }
@@ -63,6 +69,7 @@ impl Mul for Fixed {
 impl Div for Fixed {
     type Output = Self;
 
+    #[inline(never)]
     fn div(self, other: Self) -> Self {
         let scaled = self.0.saturating_mul(UNIT);
         scaled.checked_div(other.0).map_or(self, Self)

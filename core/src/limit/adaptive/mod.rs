@@ -5,6 +5,7 @@ mod fixed;
 mod memory;
 mod open;
 mod stall;
+mod steady;
 mod tally;
 mod trial;
 mod words;

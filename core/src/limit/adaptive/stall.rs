@@ -4,72 +4,57 @@ use super::{
     control::Step,
     fixed::{Fixed, percent, whole},
     memory::Phase,
-    tally::Tally,
 };
-use crate::time::Instant;
 
-/// The limit from which a stall starts if there was none, and to which it returns.
+/// The highest limit in a stall, and the one with which it ends.
 const AMPLE: Fixed = whole(20);
 
-impl Step<'_> {
+impl Step {
     /// Halves the limit whenever no call has succeeded for too long.
     pub(super) fn endure_silence(&mut self) {
-        let has_ended = self.fresh.time > Fixed::ZERO;
-        if self.memory.phase == Phase::Held && !has_ended {
-            return;
-        }
-        let memory = &mut *self.memory;
-        let (span, is_failing) = (
-            memory.base.span(),
-            memory.recent.time > memory.recent.held / whole(4),
-        );
-        if has_ended {
-            memory.scouting = 0;
-        }
-        if memory.stall_at == Instant::ZERO {
-            // Without a sign of overload, a shorter silence is only a pause.
-            let least = whole(if memory.phase == Phase::Open {
-                500_000
-            } else {
-                50_000
-            });
-            memory.patience = match span {
-                Fixed::ZERO => whole(5_000_000),
-                span => (span.max(memory.recent.latency().cost) * whole(8)).max(least),
-            };
-        } else if self.now > memory.stall_at {
-            if memory.phase != Phase::Stalled {
-                if memory.phase == Phase::Open {
-                    memory.limit = memory.limit.min(if is_failing {
-                        AMPLE
-                    } else {
-                        self.in_use.max(AMPLE)
-                    });
-                }
-                (memory.limit_before, memory.recent) = (memory.limit, Tally::default());
-            } else if !has_ended {
-                // Calls that never end hold every place, so only a new one can show a recovery.
-                memory.scouting = self.in_use.round().saturating_add(1);
+        let memory = &mut self.memory;
+        let longest = memory.base.span().max(memory.latency_before.cost) * whole(8);
+        let (patience, stall) = match memory.phase {
+            Phase::Held if memory.silence + self.fresh.elapsed > longest => {
+                // A queue would go on draining, so these calls wait for something else.
+                (memory.stuck, memory.silence) = (self.in_use, Fixed::ZERO);
+                return self.open();
             }
-            (memory.limit, memory.phase) = (memory.limit / whole(2), Phase::Stalled);
-            memory.patience = (memory.patience * percent(150)).min(whole(10_000_000).max(span));
-        } else {
-            return;
+            Phase::Silent | Phase::Stalled => (memory.patience, memory.phase),
+            _ if !memory.base.is_known() => (whole(5_000_000), Phase::Silent),
+            // Without a sign of overload, a shorter silence is only a pause.
+            Phase::Open | Phase::Wary => (longest.max(whole(500_000)), Phase::Silent),
+            _ => (longest.max(whole(50_000)), Phase::Stalled),
+        };
+        let has_ended = self.fresh.time > Fixed::ZERO;
+        if has_ended {
+            memory.scouting = Fixed::ZERO;
         }
-        self.memory.stall_at = self.after(self.memory.patience);
+        // It takes several steps, so that a time without calls is not enough.
+        memory.silence = memory.silence + self.fresh.elapsed.min(patience / whole(4));
+        if memory.silence > patience {
+            if memory.phase == stall && !has_ended {
+                // Calls that never end hold every place, so only a new one can show a recovery.
+                memory.scouting = self.in_use + Fixed::ONE;
+            }
+            memory.silence = Fixed::ZERO;
+            memory.patience = (patience * percent(150)).min(whole(10_000_000).max(longest));
+            self.move_to(AMPLE.min(self.memory.limit / whole(2)), stall);
+        }
     }
 
     pub(super) fn recover(&mut self) {
-        let memory = &mut *self.memory;
-        (memory.stuck, memory.scouting) = (self.in_use, 0);
-        // Few calls have timed out, so they may only have been slow.
-        if memory.recent.time - self.fresh.time <= memory.recent.held / whole(4) {
-            (memory.base, memory.trust, memory.anchor) =
-                (self.fresh.latency(), Fixed::ZERO, Fixed::ZERO);
-            return self.open();
+        let memory = &mut self.memory;
+        (memory.scouting, memory.trust) = Default::default();
+        memory.latency_before = self.fresh.latency();
+        let were_failing = memory.window.time - self.fresh.time > memory.window.held / whole(4);
+        if were_failing || memory.phase == Phase::Stalled {
+            self.move_to(self.in_use + AMPLE, Phase::Steady);
+        } else if self.in_use > AMPLE + AMPLE {
+            // New calls would queue behind the backlog.
+            self.move_to(AMPLE, Phase::Held);
+        } else {
+            self.open();
         }
-        let fresh_start = memory.limit_before.min(AMPLE);
-        let limit = memory.limit.max(fresh_start).max(self.in_use + whole(2));
-        self.move_to(limit, Phase::Steady, Fixed::ZERO);
     }
 }

@@ -29,19 +29,13 @@ pub(super) struct Tally {
 }
 
 impl Tally {
-    /// Adds `fresh`, and lets the past fade so that at most `window` successes remain.
-    pub(super) fn slide(&mut self, fresh: &Self, window: Fixed) {
-        let count = self.successes;
-        let fading = (count + fresh.successes - window).min(count);
-        let slide = |old: Fixed, new| old - old / count * fading + new;
-        *self = Self {
-            successes: slide(count, fresh.successes),
-            refusals: slide(self.refusals, fresh.refusals),
-            time: slide(self.time, fresh.time),
-            logarithms: slide(self.logarithms, fresh.logarithms),
-            held: slide(self.held, fresh.held),
-            elapsed: slide(self.elapsed, fresh.elapsed),
-        };
+    pub(super) fn add(&mut self, fresh: &Self) {
+        self.successes = self.successes + fresh.successes;
+        self.refusals = self.refusals + fresh.refusals;
+        self.time = self.time + fresh.time;
+        self.logarithms = self.logarithms + fresh.logarithms;
+        self.held = self.held + fresh.held;
+        self.elapsed = self.elapsed + fresh.elapsed;
     }
 
     pub(super) fn latency(&self) -> Latency {
@@ -65,9 +59,9 @@ impl Tally {
         self.time / self.elapsed
     }
 
-    /// Whether more than stray calls were refused.
+    /// Whether the limit has refused a call.
     pub(super) fn is_pressed(&self) -> bool {
-        self.refusals * whole(32) > self.successes
+        self.refusals > Fixed::ZERO
     }
 }
 
@@ -80,16 +74,20 @@ pub(super) struct Latency {
 }
 
 impl Latency {
+    /// Any that was measured is at least a microsecond.
+    pub(super) fn is_known(self) -> bool {
+        self.cost > Fixed::ZERO
+    }
+
     /// About the variance of the times over the square of their mean, capped so that trials end.
     pub(super) fn spread(self) -> Fixed {
         let skew = self.cost / self.typical;
         (skew * (skew - Fixed::ONE)).min(whole(16))
     }
 
-    /// The part of the spread that comes only with calls of two kinds, such as hits and misses of a
-    /// cache. The quick kind may go around the queue, and then says nothing about it.
-    pub(super) fn split(self) -> Fixed {
-        self.spread() - whole(8)
+    /// Whether a few calls take most of the time, as the misses of a cache do.
+    pub(super) fn is_skewed(self) -> bool {
+        self.spread() > percent(850)
     }
 
     /// The mean length of the calls that are in flight at any moment. A change takes that long to show.
@@ -99,7 +97,7 @@ impl Latency {
 
     /// The factor by which chance can hardly have changed the cost of so many `calls`.
     pub(super) fn doubt(self, calls: Fixed) -> Fixed {
-        Fixed::ONE + percent(215) * (self.spread() / calls).sqrt()
+        Fixed::ONE + percent(260) * (self.spread() / calls).sqrt()
     }
 
     /// For how many times this latency the calls of `tally` have queued.
@@ -107,24 +105,15 @@ impl Latency {
     /// The typical time tells sooner, but only the cost sees a queue that most calls go around.
     pub(super) fn queue_in(self, tally: &Tally) -> Fixed {
         let seen = tally.latency();
-        let unit = self.cost - (self.cost - self.typical) * percent(26);
-        let by_cost = seen.cost / self.cost / self.doubt(tally.successes) - Fixed::ONE;
+        let unit = self.cost - (self.cost - self.typical) * percent(30);
+        let by_cost = seen.cost / self.cost - self.doubt(tally.successes);
         by_cost.max((seen.typical - self.typical) / unit)
     }
 
-    pub(super) fn times(self, factor: Fixed) -> Self {
+    pub(super) fn mean(self, other: Self) -> Self {
         Self {
-            cost: self.cost * factor,
-            typical: self.typical * factor,
-        }
-    }
-
-    /// Moves `share` of the way to `other`.
-    pub(super) fn toward(self, other: Self, share: Fixed) -> Self {
-        let (old, new) = (self.times(Fixed::ONE - share), other.times(share));
-        Self {
-            cost: old.cost + new.cost,
-            typical: old.typical + new.typical,
+            cost: self.cost.mean(other.cost),
+            typical: self.typical.mean(other.typical),
         }
     }
 }

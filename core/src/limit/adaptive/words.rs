@@ -20,83 +20,40 @@ use crate::{
     time::{Duration, Instant},
 };
 
-pub(super) const WORDS: usize = 9 + Memory::WORDS;
+pub(super) const WORDS: usize = 10 + Memory::WORDS;
 
-/// The count in `Words::successes`.
+/// Those named below, and then the [`Memory`]. All are relaxed but `PLACES` and `NEXT_STEP`, so a call that a
+/// step misses counts in the next.
+type Words = [Word; WORDS];
+
+const PLACES: usize = 0;
+/// `scouting:32 | limit:32`, as of the last step.
+const LIMIT: usize = 1;
+const NEXT_STEP: usize = 2;
+/// `logarithms:40 | count:24`. This, `TIME` and `REFUSALS` are those of a [`Tally`].
+const SUCCESSES: usize = 3;
+const TIME: usize = 4;
+const REFUSALS: usize = 5;
+const BOUNCES: usize = 6;
+/// The time to assume for a call that is given up at an unknown time.
+const PENALTY: usize = 7;
+/// The calls in flight, while those from before a trial are leaving.
+const LEAVING: usize = 8;
+const LAST_STEP: usize = 9;
+
+/// The count in `SUCCESSES`.
 const COUNT_BITS: u32 = 24;
 /// Longer times count as this, about a minute, so that one forgotten call does not outweigh the rest.
 const LONGEST: u64 = 1 << 26;
-/// In `Words::next_step`, while a caller is taking one.
+/// In `NEXT_STEP`, while a caller is taking one.
 const STEPPING: u64 = u64::MAX;
 
-/// All are relaxed but `places` and `next_step`. A call that a step misses counts in the next.
-struct Words<'a> {
-    places: &'a Word,
-    /// `scouting:32 | limit:32`, as of the last step.
-    limit: &'a Word,
-    next_step: &'a Word,
-    /// `logarithms:40 | count:24`. This, `time` and `refusals` are those of a [`Tally`].
-    successes: &'a Word,
-    time: &'a Word,
-    refusals: &'a Word,
-    bounces: &'a Word,
-    /// The time to assume for a call that is given up at an unknown time.
-    penalty: &'a Word,
-    /// The calls in flight, while those from under a higher limit are leaving or a lower one is unproven.
-    leaving: &'a Word,
-    memory: &'a [Word],
-}
-
-impl<'a> Words<'a> {
-    #[inline]
-    fn of(words: &'a [Word]) -> Option<Self> {
-        let (
-            [
-                places,
-                limit,
-                next_step,
-                successes,
-                time,
-                refusals,
-                bounces,
-                penalty,
-                leaving,
-            ],
-            memory,
-        ) = words.split_first_chunk()?;
-        Some(Self {
-            places,
-            limit,
-            next_step,
-            successes,
-            time,
-            refusals,
-            bounces,
-            penalty,
-            leaving,
-            memory,
-        })
-    }
-
-    #[inline]
-    fn count(&self, micros: u64, is_success: bool) {
-        let micros = micros.min(LONGEST);
-        self.time.fetch_add(micros, Relaxed);
-        if is_success {
-            let success = logarithm(micros) << COUNT_BITS | 1;
-            self.successes.fetch_add(success, Relaxed);
-        }
-    }
-
-    fn take_tally(&self) -> Tally {
-        let successes = take(self.successes);
-        Tally {
-            successes: whole(successes % (1 << COUNT_BITS)),
-            logarithms: whole(successes >> COUNT_BITS),
-            time: whole(take(self.time)),
-            refusals: whole(take(self.refusals)),
-            ..Tally::default()
-        }
+#[inline]
+fn count(words: &Words, micros: u64, is_success: bool) {
+    let micros = micros.min(LONGEST);
+    words[TIME].fetch_add(micros, Relaxed);
+    if is_success {
+        words[SUCCESSES].fetch_add(logarithm(micros) << COUNT_BITS | 1, Relaxed);
     }
 }
 
@@ -137,88 +94,93 @@ impl Bounds {
 
     /// `call` may start while fewer than this are in flight.
     #[inline]
-    fn places_for(self, words: &Words<'_>, call: &Call) -> u32 {
-        let word = words.limit.load(Relaxed);
+    fn places_for(self, words: &Words, call: &Call) -> u32 {
+        let word = words[LIMIT].load(Relaxed);
         let limit = self.limit_in(word);
         let places = match call.is_prioritized() {
             true => limit
-                .max(words.leaving.load(Relaxed) as u32)
+                .max(words[LEAVING].load(Relaxed) as u32)
                 .saturating_add((limit / 2).max(12)),
             false => limit,
         };
         places.max((word >> 32) as u32)
     }
 
-    fn note_refusal(self, words: &Words<'_>, call: &Call) {
-        words.refusals.fetch_add(1, Relaxed);
+    fn note_refusal(self, words: &Words, call: &Call) {
+        words[REFUSALS].fetch_add(1, Relaxed);
         self.step_if_due(words, call.arrival());
     }
 
     #[inline]
-    fn note_exit(self, words: &Words<'_>, exit: Exit, is_success: bool) {
+    fn note_exit(self, words: &Words, exit: Exit, is_success: bool) {
         if exit.is_bounced() {
-            words.bounces.fetch_add(1, Relaxed);
+            words[BOUNCES].fetch_add(1, Relaxed);
         } else {
-            words.count(exit.response_time().as_micros(), is_success);
+            count(words, exit.response_time().as_micros(), is_success);
         }
         self.step_if_due(words, exit.time());
     }
 
     #[inline]
-    fn step_if_due(self, words: &Words<'_>, now: Instant) {
-        let due = words.next_step.load(Relaxed);
+    fn step_if_due(self, words: &Words, now: Instant) {
+        let due = words[NEXT_STEP].load(Relaxed);
         if now.as_micros() >= due {
             self.step(words, due, now);
         }
     }
 
     #[cold]
-    fn step(self, words: &Words<'_>, due: u64, now: Instant) {
+    fn step(self, words: &Words, due: u64, now: Instant) {
         // Acquire pairs with the store that ends a step, so the memory is as that step left it.
-        let turn = words
-            .next_step
-            .compare_exchange(due, STEPPING, Acquire, Relaxed);
+        let turn = words[NEXT_STEP].compare_exchange(due, STEPPING, Acquire, Relaxed);
         if turn.is_err() {
             return;
         }
-        let mut memory = Memory::default();
-        memory.load(words.memory);
+        let [_, _, _, _, _, _, _, _, _, _, stored @ ..] = words;
         let [floor, ceiling] = [0, u32::MAX].map(|limit| whole(self.confine(limit).into()));
-        if due == 0 {
-            (memory.last_step, memory.time_before) = (now, Fixed::MAX);
-        }
-        // A reload may have moved the bounds.
-        memory.limit = if memory.phase == Phase::Open {
-            ceiling
-        } else {
-            memory.limit.max(floor).min(ceiling)
-        };
-        Step {
-            memory: &mut memory,
-            fresh: words.take_tally(),
-            bounces: whole(take(words.bounces)),
-            in_use: whole(Places::in_use(words.places).into()),
+        let last = Instant::from_micros(words[LAST_STEP].load(Relaxed));
+        let successes = take(&words[SUCCESSES]);
+        let mut step = Step {
+            memory: Memory::default(),
+            fresh: Tally {
+                successes: whole(successes % (1 << COUNT_BITS)),
+                logarithms: whole(successes >> COUNT_BITS),
+                time: whole(take(&words[TIME])),
+                refusals: whole(take(&words[REFUSALS])),
+                held: Fixed::ZERO,
+                elapsed: whole(if due == 0 {
+                    0
+                } else {
+                    (now - last).as_micros()
+                }),
+            },
+            bounces: whole(take(&words[BOUNCES])),
+            in_use: whole(Places::in_use(&words[PLACES]).into()),
             floor,
-            now,
-        }
-        .run();
-        memory.limit = memory.limit.max(floor).min(ceiling);
-        memory.store(words.memory);
-
-        let limit = memory.scouting << 32 | memory.limit.round().max(1);
-        words.limit.store(limit, Relaxed);
-        let is_unproven =
-            matches!(memory.phase, Phase::Held | Phase::Trial) && memory.trust == Fixed::ZERO;
-        let leaving = if is_unproven || memory.leftovers > Fixed::ZERO {
-            Places::in_use(words.places)
-        } else {
-            0
         };
-        words.leaving.store(leaving.into(), Relaxed);
-        let penalty = memory.base.cost * whole(4);
-        words.penalty.store(penalty.round(), Relaxed);
-        let next = (now + memory.pause()).as_micros();
-        words.next_step.store(next, Release);
+        step.memory.load(stored);
+        // A reload may have moved the bounds.
+        step.memory.limit = match step.memory.phase {
+            Phase::Open | Phase::Wary => ceiling,
+            _ => step.memory.limit.max(floor).min(ceiling),
+        };
+        step.run();
+
+        let memory = &mut step.memory;
+        memory.limit = memory.limit.max(floor).min(ceiling);
+        memory.store(stored);
+        let limit = memory.scouting.round() << 32 | memory.limit.round().max(1);
+        words[LIMIT].store(limit, Relaxed);
+        let leaving = match memory.phase {
+            Phase::Held | Phase::Trial => memory.leftovers.min(step.in_use),
+            _ => Fixed::ZERO,
+        };
+        words[LEAVING].store(leaving.round(), Relaxed);
+        let base = memory.base.cost.round();
+        words[PENALTY].store(base.saturating_mul(4), Relaxed);
+        words[LAST_STEP].store(now.as_micros(), Relaxed);
+        let next = now + Duration::from_micros((base / 16).clamp(100, 100_000));
+        words[NEXT_STEP].store(next.as_micros(), Release);
     }
 }
 
@@ -231,33 +193,33 @@ impl Detached for Bounds {
 
     #[inline]
     fn peek(&self, words: &[Word], call: &Call) -> Result<(), Refusal> {
-        let words = Words::of(words).ok_or(misfit(Reason::Concurrency))?;
+        let words: &Words = words.first_chunk().ok_or(misfit(Reason::Concurrency))?;
         Places(self.ceiling)
-            .peek_below(self.places_for(&words, call), words.places, call)
-            .inspect_err(|_| self.note_refusal(&words, call))
+            .peek_below(self.places_for(words, call), &words[PLACES], call)
+            .inspect_err(|_| self.note_refusal(words, call))
     }
 
     #[inline]
     fn acquire(&self, words: &[Word], call: &Call) -> Result<(AdaptiveHold, Wait), Refusal> {
-        let words = Words::of(words).ok_or(misfit(Reason::Concurrency))?;
+        let words: &Words = words.first_chunk().ok_or(misfit(Reason::Concurrency))?;
         Places(self.ceiling)
-            .acquire_below(self.places_for(&words, call), words.places, call)
-            .inspect_err(|_| self.note_refusal(&words, call))?;
+            .acquire_below(self.places_for(words, call), &words[PLACES], call)
+            .inspect_err(|_| self.note_refusal(words, call))?;
         // Otherwise nobody would notice that no call ends.
-        self.step_if_due(&words, call.arrival());
+        self.step_if_due(words, call.arrival());
         Ok((AdaptiveHold(()), Wait::NONE))
     }
 
     #[inline]
     fn release(&self, words: &[Word], _: AdaptiveHold, _: &Call, outcome: Outcome) {
-        let Some(words) = Words::of(words) else {
+        let Some(words) = words.first_chunk::<WORDS>() else {
             return;
         };
-        Places::free(words.places);
+        Places::free(&words[PLACES]);
         match outcome {
-            Outcome::Finished(exit) => self.note_exit(&words, exit, !exit.is_failure()),
-            Outcome::Abandoned(Some(exit)) => self.note_exit(&words, exit, false),
-            Outcome::Abandoned(None) => words.count(words.penalty.load(Relaxed), false),
+            Outcome::Finished(exit) => self.note_exit(words, exit, !exit.is_failure()),
+            Outcome::Abandoned(Some(exit)) => self.note_exit(words, exit, false),
+            Outcome::Abandoned(None) => count(words, words[PENALTY].load(Relaxed), false),
             Outcome::Cancelled => {}
         }
     }
@@ -268,7 +230,7 @@ impl Detached for Bounds {
     }
 
     fn idle_from(&self, words: &[Word]) -> Instant {
-        let faded = match Words::of(words).map(|words| words.next_step.load(Relaxed)) {
+        let faded = match words.get(NEXT_STEP).map(|word| word.load(Relaxed)) {
             None | Some(0) => Instant::ZERO,
             Some(last_use) => Instant::from_micros(last_use) + Self::MEMORY,
         };
@@ -279,7 +241,9 @@ impl Detached for Bounds {
 /// It finds its own number.
 impl Scaled for Bounds {
     fn whole(&self, words: &[Word]) -> u32 {
-        Words::of(words).map_or(0, |words| self.limit_in(words.limit.load(Relaxed)))
+        words
+            .get(LIMIT)
+            .map_or(0, |word| self.limit_in(word.load(Relaxed)))
     }
 
     #[inline]

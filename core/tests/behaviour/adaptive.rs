@@ -50,9 +50,13 @@ impl<'a> Pool<'a> {
             return false;
         };
         let worker = self.free_at.iter_mut().min().unwrap();
-        *worker = self.now.max(*worker) + work;
+        let mut done = self.now;
+        if work > 0 {
+            *worker = self.now.max(*worker) + work;
+            done = *worker;
+        }
         self.running
-            .insert((*worker + delay, self.calls), (permit, end));
+            .insert((done + delay, self.calls), (permit, end));
         true
     }
 
@@ -124,6 +128,23 @@ fn a_healthy_backend_is_hardly_refused_a_call() {
         let refused = Pool::new(&AdaptiveLimit::new(), 250).refused(30_000, call);
         assert!(refused < 300, "{refused} in {name}");
     }
+}
+
+#[test]
+fn a_queue_that_most_calls_go_around_is_kept_short() {
+    let limit = AdaptiveLimit::new();
+    let mut pool = Pool::new(&limit, 20);
+    let mut random = fastrand::Rng::with_seed(7);
+    let mut most = 0;
+    for call in 0..600_000 {
+        // Nine calls in ten are hits of a cache, and the rest are three times what the pool can do.
+        let work = if random.u8(..10) == 0 { 10_000 } else { 0 };
+        pool.offer(17, [work, random.u64(100..300)], SUCCEED);
+        if call > 400_000 {
+            most = most.max(limit.in_use());
+        }
+    }
+    assert!((20..200).contains(&most), "{most}");
 }
 
 #[test]

@@ -59,6 +59,10 @@ impl Step {
         let slowness = (seen.typical / base.typical).min(percent(250));
         let fallen = percent(85) - (slowness - Fixed::ONE) * percent(13);
         let has_queue = kept > if agrees { percent(95) } else { fallen };
+        if has_queue && agrees && window.elapsed < seen.cost {
+            // Calls of one length end in waves, and this may be only the crest of one.
+            return;
+        }
         let is_even =
             seen.spread() < percent(35) && window.busy() > window.in_flight() * percent(50);
         if has_queue && memory.limit > self.floor && (is_precise || is_even) {

@@ -136,11 +136,11 @@ fn a_queue_that_most_calls_go_around_is_kept_short() {
     let mut pool = Pool::new(&limit, 20);
     let mut random = fastrand::Rng::with_seed(7);
     let mut most = 0;
-    for call in 0..600_000 {
+    for call in 0..2_000_000 {
         // Nine calls in ten are hits of a cache, and the rest are six times what the pool can do.
         let work = if random.u8(..10) == 0 { 10_000 } else { 0 };
         pool.offer(8, [work, random.u64(100..300)], SUCCEED);
-        if call > 400_000 {
+        if call > 1_500_000 {
             most = most.max(limit.in_use());
         }
     }

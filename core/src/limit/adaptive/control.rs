@@ -49,6 +49,13 @@ impl Step {
         // The place that a call has just left is taken again at once if others are being refused.
         let is_full = fresh.is_pressed() && self.in_use < whole(memory.limit.round());
         fresh.held = (self.in_use + whole(is_full.into())) * fresh.elapsed;
+        // Quick calls rush in while new places fill, and stay out while old ones empty.
+        let has_filled = fresh.is_pressed() && !memory.window.is_pressed();
+        let is_steering = memory.phase == Phase::Steady && memory.leftovers == Fixed::ZERO;
+        let is_over = self.in_use > memory.limit + Fixed::ONE;
+        if is_steering && memory.base.is_skewed() && (has_filled || is_over) {
+            memory.window = Tally::default();
+        }
         memory.window.add(fresh);
         memory.stuck = memory.stuck.min(self.in_use);
     }

@@ -25,16 +25,12 @@ impl Step {
         let is_crowded = queue > percent(170) + aim * percent(140)
             && window.successes >= whole(17) + limit * percent(18);
         let enough = (whole(25) + limit * percent(50)) * (Fixed::ONE + base.spread() * percent(50));
-        if !is_crowded && (window.successes < enough || window.elapsed < seen.span() * percent(65))
-        {
+        let span = seen.span().max(base.span());
+        if !is_crowded && (window.successes < enough || window.elapsed < span * percent(65)) {
             return;
         }
         memory.latency_before = seen;
-        let needed = if window.is_pressed() {
-            percent(50)
-        } else {
-            percent(65)
-        };
+        let needed = percent(if window.is_pressed() { 50 } else { 65 });
         memory.slack = memory.slack + needed - (window.in_flight() + Fixed::ONE) / limit;
         if memory.slack > percent(55) {
             return self.open();
@@ -42,6 +38,7 @@ impl Step {
 
         let is_quicker = seen.typical * base.doubt(window.successes) < base.typical * percent(93);
         memory.gap_before = match is_crowded || is_quicker {
+            _ if base.is_skewed() && !window.is_pressed() => memory.gap_before,
             true => window.gap(),
             false => memory.gap_before.mean(window.gap()),
         };
@@ -55,7 +52,8 @@ impl Step {
             if is_crowded || is_quicker || is_due {
                 return self.lower();
             }
-            let pace = busy * percent(50);
+            // Where most calls go around the queue, it shows late.
+            let pace = busy * percent(if base.is_skewed() { 15 } else { 50 });
             memory.limit = limit + pace * (Fixed::ONE + aim) / (Fixed::ONE + queue) - pace;
         }
         memory.window = Tally::default();

@@ -30,7 +30,8 @@ impl Step {
         // The share of the throughput that is left.
         let kept = memory.gap_before / window.gap();
         let is_quicker = seen.typical < memory.latency_before.typical * percent(85);
-        let is_precise = window.successes > whole(30) + whole(11) * seen.spread()
+        let spread = if base.is_skewed() { base } else { seen }.spread();
+        let is_precise = window.successes > whole(30) + whole(11) * spread
             && window.elapsed > seen.span() * percent(70);
         if is_held && (kept < percent(65) || !window.is_pressed()) {
             let is_skewed = seen.is_skewed() || memory.latency_before.is_skewed();

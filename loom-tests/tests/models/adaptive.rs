@@ -29,10 +29,13 @@ fn success(start: u64, end: u64) -> Exit {
     Exit::success(at(start), at(end))
 }
 
-/// A limit of 2, which a failure at 100 s will halve.
+/// A limit of 2 that has seen only failures for so long that its next step will halve it.
 fn failing() -> AdaptiveLimit {
     let limit = AdaptiveLimit::between(1, 2);
-    run(&limit, failure, [0, 1]);
+    for call in [[0, 2], [4, 6], [8, 8]] {
+        run(&limit, failure, call);
+    }
+    assert_eq!(limit.limit(), 2);
     limit
 }
 

@@ -36,7 +36,9 @@ impl Step {
             return self.open();
         }
 
-        let is_quicker = seen.typical * base.doubt(window.successes) < base.typical * percent(93);
+        let doubt = base.doubt(window.successes);
+        let is_quicker =
+            seen.typical * doubt < base.typical * percent(93) && seen.cost < base.cost * doubt;
         memory.gap_before = match is_crowded || is_quicker {
             _ if base.is_skewed() && !window.is_pressed() => memory.gap_before,
             true => window.gap(),

@@ -60,7 +60,7 @@ impl<S: Send + Sync + 'static, R: Send + 'static> Model<S, R> {
         let verdict: Verdict<S, R> = Arc::new(verdict);
         let default = if self.callers.len() <= 2 { 2 } else { 1 };
         let deeper = env::var(DEEPER).map_or(0, |extra| extra.parse().expect(DEEPER));
-        let mut builder = Builder::new();
+        let mut builder = builder();
         builder.preemption_bound = Some(self.preemptions.unwrap_or(default) + deeper);
 
         // Loom remembers only a word's last access, so it misses the race between a load and a later
@@ -134,9 +134,16 @@ impl<S: Send + Sync + 'static, R: Send + 'static> Model<S, R> {
             let results = results.drain(..).map(|(_, result)| result).collect_vec();
             verdict(&nest.state, &results);
         };
-        Builder::new().check(execution);
+        builder().check(execution);
         *last_stopped.lock().unwrap()
     }
+}
+
+/// A set-up's atomic operations count as branches too, and the longest need more than loom's default.
+fn builder() -> Builder {
+    let mut builder = Builder::new();
+    builder.max_branches = 2_000;
+    builder
 }
 
 impl<S, R> fmt::Debug for Model<S, R> {

@@ -64,7 +64,7 @@ impl Memory {
         let mut slowness = seen.typical / before.typical;
         if !is_in_order {
             // Only the cost sees a queue that most calls go around, but chance moves it much.
-            let doubt = seen.doubt(self.window.successes * whole(9));
+            let doubt = seen.doubt(self.window.successes * whole(50));
             slowness = slowness.max(seen.cost / before.cost / doubt);
         }
         // Among few calls, chance moves the throughput more. It has to move far to outweigh their order.

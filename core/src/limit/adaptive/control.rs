@@ -65,10 +65,12 @@ impl Step {
         let memory = &mut self.memory;
         let (ended, seen) = (memory.window.successes, memory.window.latency());
         let is_held = memory.phase == Phase::Held;
-        // The first half of a backlog shows the full queue, and the backend at its capacity. Where
-        // times vary much, it lacks the quick calls.
-        let had_queue = is_held && memory.latency_before.spread() < percent(150);
-        if had_queue && ended > whole(7) && ended + ended < memory.leftovers {
+        // The first half of a backlog shows the full queue, and the backend at its capacity. If times
+        // vary much or far fewer calls end, it is only the slow calls that are left.
+        let had_queue = memory.latency_before.spread() < percent(150)
+            && memory.window.gap() < memory.gap_before * percent(250);
+        let is_midway = (percent(30)..percent(50)).contains(&(ended / memory.leftovers));
+        if is_held && had_queue && is_midway && ended > whole(7) {
             (memory.latency_before, memory.gap_before) = (seen, memory.window.gap());
         }
         let mut longest = seen.cost * percent(120);

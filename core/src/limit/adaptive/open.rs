@@ -63,9 +63,8 @@ impl Memory {
         let is_in_order = newer * doubt > calls * percent(95) && seen.spread() < percent(25);
         let mut slowness = seen.typical / before.typical;
         if !is_in_order {
-            // Only the cost sees a queue that most calls go around, but chance moves it much.
-            let doubt = seen.doubt(self.window.successes * whole(50));
-            slowness = slowness.max(seen.cost / before.cost / doubt);
+            // Only the cost sees a queue that most calls go around.
+            slowness = slowness.max(seen.cost / before.cost);
         }
         // Among few calls, chance moves the throughput more. It has to move far to outweigh their order.
         let few = if is_in_order { whole(170) } else { whole(50) };

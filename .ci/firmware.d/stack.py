@@ -19,7 +19,7 @@ LARGER_BUDGETS = [
     # A slot's need grows with what it joins.
     ("a slot of four limits and three nodes", "whole_api::slots::call_all", 1216),
     # A step of its controller works on a copy of all that it has learnt.
-    ("an adaptive limit", "whole_api::limits::call_adaptive", 1664),
+    ("an adaptive limit", "whole_api::limits::call_adaptive", 1408),
 ]
 
 # It keeps a copy of a window's percentiles, which is its result and cannot be smaller.

@@ -78,7 +78,9 @@ impl<'a, F: Fn() -> u64> TickBucket<'a, F> {
     #[inline]
     pub fn try_acquire(&self, weight: u32) -> Result<(), TickRefusal> {
         let (pace, word) = (self.pace, &self.state.full_at);
-        let cost = pace.cost_of(weight)?;
+        let Some(cost) = pace.cost_of(weight) else {
+            return Err(TickRefusal::NEVER);
+        };
         loop {
             let full_at = word.load(Acquire);
             let now = self.now();

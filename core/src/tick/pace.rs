@@ -169,13 +169,10 @@ impl TickPace {
             .wrapping_add(ORIGIN)
     }
 
-    /// The time that `weight` tokens take to come back.
+    /// The time that `weight` tokens take to come back, if a bucket holds so many.
     #[inline]
-    pub(super) fn cost_of(self, weight: u32) -> Result<Time, TickRefusal> {
-        if weight > self.burst {
-            return Err(TickRefusal::NEVER);
-        }
-        Ok(self.cost.wrapping_mul(weight))
+    pub(super) fn cost_of(self, weight: u32) -> Option<Time> {
+        (weight <= self.burst).then_some(self.cost.wrapping_mul(weight))
     }
 
     /// The time until a bucket is full.

@@ -59,7 +59,7 @@ impl<'a> Seen<'a> {
 
 impl<F: Fn() -> u64> Slots<'_, F> {
     pub(super) fn take(&self, hash: u32, weight: u32) -> Result<(), TickRefusal> {
-        self.charge(hash, self.pace.cost_of(weight)?)
+        self.charge(hash, self.pace.cost_of(weight).ok_or(TickRefusal::NEVER)?)
     }
 
     fn charge(&self, hash: u32, cost: Time) -> Result<(), TickRefusal> {

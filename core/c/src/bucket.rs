@@ -26,7 +26,7 @@ const _: () = assert!(is_zeros(BucketState::new()));
 /// A token bucket. It can be `const`, and so stay in flash.
 ///
 /// On a chip with a 32-bit compare-and-swap it needs no critical section. So an NMI may call it, if
-/// its counter needs none either, as a `leapstat_clock` does.
+/// its counter needs none either. That rules out a `leapstat_clock`.
 #[repr(C)]
 pub struct leapstat_bucket {
     pace: leapstat_pace,

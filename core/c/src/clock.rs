@@ -108,8 +108,9 @@ pub unsafe extern "C" fn leapstat_clock_init_polled(
     run(|| unsafe { Opaque::init(clock, NarrowClock::new(hz, bits, count, None)?) })
 }
 
-/// Counts a wrap, and calls `clear_flag`, which must clear the hardware's overflow flag. It does
-/// nothing unless that flag is raised, so the handler that calls it can serve other events too.
+/// Counts a wrap, and calls `clear_flag`, which must not return until the hardware's overflow flag
+/// reads as lowered. Call it before the counter is about to wrap again. It does nothing unless the
+/// flag is raised, so the handler that calls it can serve other events too.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn leapstat_clock_on_overflow(
     clock: *mut leapstat_clock,

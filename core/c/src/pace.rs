@@ -55,7 +55,8 @@ impl leapstat_pace {
 /// `limit` tokens each `period_ms`, of which a bucket holds `burst`, on a counter that ticks `hz`
 /// times a second and never wraps.
 ///
-/// None may be zero. The bucket must fill within 2^31 ticks, or within 2^22 if `hz` is over 50,000.
+/// None may be zero. The bucket must fill within 2^31 ticks, or within 2^22 if `hz` is over 50,000,
+/// and sooner if a token's time needs fractions of a tick.
 /// For a slower pace than that, shift the count right to make a slower counter.
 #[unsafe(no_mangle)]
 pub extern "C" fn leapstat_pace_init(

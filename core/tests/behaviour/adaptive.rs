@@ -148,6 +148,14 @@ fn a_queue_that_most_calls_go_around_is_kept_short() {
 }
 
 #[test]
+fn a_flood_of_a_new_backend_is_held_before_its_second_wave_ends() {
+    let limit = AdaptiveLimit::new();
+    let mut pool = Pool::new(&limit, 8);
+    // Four times its capacity, for two lengths of a call.
+    assert!(pool.refused(64, |_| [1_250, 40_000, 0]) > 0);
+}
+
+#[test]
 fn it_lets_go_when_the_overload_is_over() {
     let limit = AdaptiveLimit::new();
     let mut pool = Pool::new(&limit, 8);

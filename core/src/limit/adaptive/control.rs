@@ -57,6 +57,7 @@ impl Step {
             memory.window = Tally::default();
         }
         memory.window.add(fresh);
+        memory.served = memory.served + fresh.successes;
         memory.stuck = memory.stuck.min(self.in_use);
     }
 

@@ -47,6 +47,8 @@ pub(super) struct Memory {
     pub(super) rises: Fixed,
     /// While wary, more calls in flight than this are held down.
     pub(super) alarm: Fixed,
+    /// All the successes so far.
+    pub(super) served: Fixed,
     /// The most calls in flight that a hold has found harmless, since they were last few.
     pub(super) harmless: Fixed,
     /// Places that a hold found to be taken by calls that do not end, such as streams.
@@ -92,6 +94,7 @@ impl Memory {
             &mut self.calls_at_start,
             &mut self.rises,
             &mut self.alarm,
+            &mut self.served,
             &mut self.harmless,
             &mut self.stuck,
             &mut self.tried_limit,

@@ -27,9 +27,13 @@ impl Step {
         let calls = self.in_use - memory.stuck;
         // Growth that is slower than this proves nothing yet.
         memory.alarm = memory.alarm + self.fresh.successes * percent(23);
-        let usual_silence =
-            memory.latency_before.cost * percent(125) + memory.gap_before * whole(7);
-        let is_alarming = memory.phase == Phase::Wary && calls > memory.alarm;
+        let (before, calls_before) = (memory.latency_before, memory.calls_before);
+        let usual_silence = before.cost * percent(125) + memory.gap_before * whole(7);
+        // A new backend has ended one wave of equal calls, and those that came next are overdue.
+        let is_overdue = before.spread() < percent(3) && memory.silence > before.cost * percent(40);
+        let has_grown = calls_before >= whole(12) && calls > calls_before + whole(10);
+        let is_alarming = memory.phase == Phase::Wary && calls > memory.alarm
+            || memory.served < calls && has_grown && is_overdue;
         if (is_alarming || memory.rises >= whole(4)) && calls > memory.harmless * percent(150) {
             // The base is a guess, so it only chooses within bounds that drain most of any queue.
             let guess = memory.base.cost / memory.gap_before * percent(140);
@@ -38,7 +42,7 @@ impl Step {
         } else if self.fresh.is_pressed() && self.in_use + Fixed::ONE >= memory.limit {
             // At the ceiling, calls cannot grow in number.
             self.move_to(self.memory.limit, Phase::Steady);
-        } else if memory.latency_before.is_known() && memory.silence > usual_silence {
+        } else if before.is_known() && memory.silence > usual_silence {
             // What follows a pause cannot be compared with what came before.
             memory.latency_before = Latency::default();
             self.open();

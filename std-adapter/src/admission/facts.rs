@@ -68,12 +68,16 @@ impl<'a> Facts<'a> {
         match key {
             KeyName::Resource => self.resource,
             KeyName::Origin => self.origin,
-            KeyName::Other(name) => {
-                let given = self.keys.iter().find(|(given, _)| *given == &**name);
-                given.map_or("", |&(_, value)| value)
-            }
+            KeyName::Other(name) => value_of(self.keys, name),
         }
     }
+}
+
+/// The first value of `name` among `keys`, which is empty if there is none.
+#[inline]
+pub(super) fn value_of<'a>(keys: &[(&str, &'a str)], name: &str) -> &'a str {
+    let given = keys.iter().find(|(given, _)| *given == name);
+    given.map_or("", |&(_, value)| value)
 }
 
 /// As much of a call's `text` as is ever kept.

@@ -52,13 +52,31 @@ pub(crate) enum Tally {
 #[repr(align(64))]
 struct Counts([AtomicU64; 5]);
 
-/// The Misra-Gries summary of this period's refusals, and what is left of the last one's.
+/// A list of keys for this [`PERIOD`], and what is left of the last one's.
 #[derive(Default)]
-struct Suspects {
+struct Periods<T> {
     period: u64,
-    current: Vec<Suspect>,
-    previous: Vec<Suspect>,
+    current: Vec<T>,
+    previous: Vec<T>,
 }
+
+impl<T> Periods<T> {
+    fn move_on(&mut self, now: Instant) {
+        let period = now.as_secs() / PERIOD.as_secs();
+        for _ in (self.period..period).take(2) {
+            self.previous = std::mem::take(&mut self.current);
+        }
+        self.period = self.period.max(period);
+    }
+
+    /// The later period's first.
+    fn all(&self) -> impl Iterator<Item = &T> {
+        self.current.iter().chain(&self.previous)
+    }
+}
+
+/// The Misra-Gries summary of each period's refusals.
+type Suspects = Periods<Suspect>;
 
 /// One without refusals is a free place, whose texts are reused.
 #[derive(Clone, Default)]
@@ -70,14 +88,6 @@ struct Suspect {
 }
 
 impl Suspects {
-    fn move_on(&mut self, now: Instant) {
-        let period = now.as_secs() / PERIOD.as_secs();
-        for _ in (self.period..period).take(2) {
-            self.previous = std::mem::take(&mut self.current);
-        }
-        self.period = self.period.max(period);
-    }
-
     /// Returns the suspect's position in `current`, if it has one.
     fn count<'a>(&mut self, values: impl Iterator<Item = &'a str> + Clone) -> Option<usize> {
         let is_it = |suspect: &Suspect| suspect.values.iter().eq(values.clone());
@@ -194,12 +204,7 @@ impl Step {
         let mut suspects = lock(&self.state.score.suspects);
         suspects.move_on(now);
         let mut totals = BTreeMap::<_, u64>::new();
-        for suspect in suspects
-            .current
-            .iter()
-            .chain(&suspects.previous)
-            .filter(|suspect| suspect.refusals > 0)
-        {
+        for suspect in suspects.all().filter(|suspect| suspect.refusals > 0) {
             *totals.entry(&suspect.values).or_default() += suspect.refusals;
         }
         self.ranked(totals)

@@ -7,7 +7,7 @@ use std::{
     cell::Cell,
     collections::BTreeMap,
     hash::{BuildHasher, Hasher},
-    iter, mem,
+    iter,
     sync::{
         Mutex,
         atomic::{AtomicUsize, Ordering::Relaxed},
@@ -18,9 +18,12 @@ use foldhash::fast::FixedState;
 use leapstat::{Call, Instant};
 use portable_atomic::AtomicU64;
 
-use super::{PERIOD, Suspect};
+use super::{Periods, Suspect};
 use crate::{
-    admission::{Applied, Facts, Plan, Step, facts::cut},
+    admission::{
+        Applied, Facts, Plan, Step,
+        facts::{cut, value_of},
+    },
     rules::{Kind, ORIGIN, RESOURCE},
     sync::lock,
 };
@@ -113,12 +116,7 @@ impl Sampler {
 ///
 /// A newcomer takes the place of the lightest only by a chance that falls as that one grows. So a long
 /// tail of light keys cannot wear the heavy ones down, as it would in the summary of refusals.
-#[derive(Default)]
-struct Users {
-    period: u64,
-    current: Vec<User>,
-    previous: Vec<User>,
-}
+type Users = Periods<User>;
 
 #[derive(Default)]
 struct User {
@@ -133,14 +131,6 @@ struct User {
 }
 
 impl Users {
-    fn move_on(&mut self, now: Instant) {
-        let period = now.as_secs() / PERIOD.as_secs();
-        for _ in (self.period..period).take(2) {
-            self.previous = mem::take(&mut self.current);
-        }
-        self.period = self.period.max(period);
-    }
-
     /// Counts a call of this `weight` for the `stride` calls that it stands for, if its key gets a place.
     fn count<'a>(
         &mut self,
@@ -175,11 +165,6 @@ impl Users {
         user.values.resize_with(values.clone().count(), String::new);
         iter::zip(&mut user.values, values).for_each(|(kept, value)| value.clone_into(kept));
         Some(user)
-    }
-
-    /// The later period's first.
-    fn all(&self) -> impl Iterator<Item = &User> {
-        self.current.iter().chain(&self.previous)
     }
 }
 
@@ -261,16 +246,15 @@ impl Step {
     pub(crate) fn peak_refusals(&self, now: Instant) -> u64 {
         let mut suspects = lock(&self.state.score.suspects);
         suspects.move_on(now);
-        let all = suspects.current.iter().chain(&suspects.previous);
-        all.map(|it| it.refusals).max().unwrap_or(0)
+        suspects.all().map(|it| it.refusals).max().unwrap_or(0)
     }
 
     /// All the keys of a recent call that had these `keys` of a ranking. A refused call is preferred.
     pub(crate) fn example(&self, keys: &[(&str, &str)]) -> Option<Vec<(String, String)>> {
         let score = &self.state.score;
         let (suspects, users) = (lock(&score.suspects), lock(&score.sampler.users));
-        let refused = suspects.current.iter().chain(&suspects.previous);
-        let mut all = (refused.map(|it| &it.example)).chain(users.all().map(|it| &it.example));
+        let refused = suspects.all().map(|it| &it.example);
+        let mut all = refused.chain(users.all().map(|it| &it.example));
         let is_it = |Example(kept): &&Example| {
             let kept = Vec::from_iter(kept.iter().map(|(name, value)| (&**name, &**value)));
             let is_same = |name| value_of(&kept, name) == value_of(keys, name);
@@ -278,8 +262,4 @@ impl Step {
         };
         all.find(is_it).map(|example| example.0.clone())
     }
-}
-
-fn value_of<'a>(keys: &[(&str, &'a str)], name: &str) -> &'a str {
-    keys.iter().find(|it| it.0 == name).map_or("", |it| it.1)
 }

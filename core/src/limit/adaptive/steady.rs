@@ -39,11 +39,13 @@ impl Step {
         let doubt = base.doubt(window.successes);
         let is_quicker =
             seen.typical * doubt < base.typical * percent(93) && seen.cost < base.cost * doubt;
-        memory.gap_before = match is_crowded || is_quicker {
-            _ if base.is_skewed() && !window.is_pressed() => memory.gap_before,
-            true => window.gap(),
-            false => memory.gap_before.mean(window.gap()),
-        };
+        // While places are free, quick calls rush in, and their pace is not the backend's.
+        if window.is_pressed() || !base.is_skewed() {
+            memory.gap_before = match is_crowded || is_quicker {
+                true => window.gap(),
+                false => memory.gap_before.mean(window.gap()),
+            };
+        }
         // A base that is too high hides a queue, and shows only in a limit that has moved.
         let drift = (limit + whole(2)) / (memory.tried_limit + whole(2));
         let has_drifted = !(percent(70)..percent(150)).contains(&drift);
